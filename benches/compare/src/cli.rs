@@ -1,0 +1,100 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PossibleValue, PossibleValuesParser};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::contender::Contender;
+use crate::drive::Budget;
+use crate::probes::Probe;
+use crate::probes::speed::Speed;
+use crate::sections::Section;
+use crate::work::Pace;
+use crate::workload::Workload;
+
+/// Measures offlane beside other pools: prints Markdown tables and draws SVG charts.
+#[derive(Parser)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+#[derive(Args)]
+pub struct Options {
+    /// Sections and workloads to run [default: all]. Workloads alone select `speed`.
+    #[arg(value_parser = selectable_names())]
+    pub names: Vec<String>,
+    /// Run only these contenders, in the sections that compare pools.
+    #[arg(long, value_delimiter = ',')]
+    pub contenders: Vec<Contender>,
+    /// Measurements per row [default: 7; fewer in `overload` and `scaling`].
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
+    pub rounds: Option<u16>,
+    /// Length of a timed measurement, in milliseconds.
+    #[arg(long, default_value_t = 150, value_parser = clap::value_parser!(u64).range(1..=30_000))]
+    pub millis: u64,
+    /// Folder for the charts.
+    #[arg(long, default_value = "target/bench")]
+    pub out: PathBuf,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run one contender on one workload in this process, for a profiler.
+    One(One),
+    #[command(hide = true)]
+    Child { probe: String },
+}
+
+#[derive(Args)]
+pub struct One {
+    workload: Workload,
+    contender: Contender,
+    /// Jobs to measure, after a tenth as many as warm-up [default: one second's worth].
+    #[arg(long, value_parser = clap::value_parser!(u64).range(1..))]
+    jobs: Option<u64>,
+    /// Steps of arithmetic that count as a microsecond; fix it under valgrind [default: measured].
+    #[arg(long)]
+    pace: Option<f64>,
+    /// Pin the process to one CPU.
+    #[arg(long)]
+    pinned: bool,
+}
+
+impl One {
+    pub fn probe(self) -> Probe {
+        let pace = match self.pace {
+            Some(steps) => Pace(steps),
+            None if self.workload.computes() => Pace::measure(),
+            // Keeps the calibration loop out of profiles that have no use for it.
+            None => Pace(0.0),
+        };
+        let second = Budget::Time(Duration::from_secs(1));
+        Probe::Speed(Speed {
+            workload: self.workload,
+            contender: self.contender,
+            budget: self.jobs.map_or(second, Budget::Jobs),
+            pace,
+            pinned: self.pinned,
+        })
+    }
+}
+
+fn selectable_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(values::<Section>().chain(values::<Workload>()))
+}
+
+fn values<E: ValueEnum + 'static>() -> impl Iterator<Item = PossibleValue> {
+    E::value_variants().iter().filter_map(E::to_possible_value)
+}
+
+/// The name that selects `value` on the command line; tables use it too.
+pub fn name(value: impl ValueEnum) -> String {
+    let value = value.to_possible_value().expect("no variant is skipped");
+    value.get_name().to_owned()
+}

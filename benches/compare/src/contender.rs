@@ -1,0 +1,57 @@
+//! Who takes part.
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+pub enum Contender {
+    /// offlane with only `max_threads` set
+    Offlane,
+    /// offlane with `spin(false)`
+    OfflaneNospin,
+    /// offlane with a queue of 16 per CPU (in `overload`)
+    OfflaneSized,
+    /// offlane with its default queue and `shed_load` of 5 ms (in `overload`)
+    OfflaneShed,
+    /// `spawn_blocking` as it comes
+    Tokio,
+    /// `spawn_blocking` with `max_blocking_threads`
+    TokioCapped,
+    /// `spawn_blocking` behind a waiting semaphore with one permit per thread
+    TokioSemaphore,
+    /// `spawn_blocking` with `max_blocking_threads`, behind `try_acquire` (in `overload` and `rejection`)
+    TokioTry,
+    /// `blocking::unblock` with `set_max_blocking_threads`
+    Blocking,
+    /// A rayon pool through `tokio-rayon`
+    Rayon,
+    /// `threadpool` with a tokio oneshot
+    Threadpool,
+    /// `affinitypool` with its default shards
+    Affinitypool,
+    /// The `FixedThreadPool` of `qubit-thread-pool`, with a bounded queue
+    Qubit,
+}
+
+impl Contender {
+    /// The rows of a speed table.
+    pub const STANDARD: [Self; 10] = [
+        Self::Offlane,
+        Self::OfflaneNospin,
+        Self::Tokio,
+        Self::TokioCapped,
+        Self::TokioSemaphore,
+        Self::Blocking,
+        Self::Rayon,
+        Self::Threadpool,
+        Self::Affinitypool,
+        Self::Qubit,
+    ];
+
+    pub fn is_peer(self) -> bool {
+        !matches!(
+            self,
+            Self::Offlane | Self::OfflaneNospin | Self::OfflaneSized | Self::OfflaneShed
+        )
+    }
+}

@@ -1,0 +1,42 @@
+//! The measurements. Each expects a process to itself.
+
+pub mod floor;
+pub mod map;
+pub mod memory;
+pub mod overload;
+pub mod rejection;
+pub mod scaling;
+pub mod speed;
+pub mod submitters;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::to_string;
+
+#[derive(Serialize, Deserialize)]
+pub enum Probe {
+    Floor,
+    Map(map::Map),
+    Memory(memory::Memory),
+    Overload(overload::Overload),
+    Rejection(rejection::Rejection),
+    Scaling(scaling::Scaling),
+    Speed(speed::Speed),
+    Submitters(submitters::Submitters),
+}
+
+impl Probe {
+    /// Measures, and returns the result as JSON.
+    pub fn run(self) -> Result<String> {
+        Ok(match self {
+            Self::Floor => to_string(&floor::round_trip_ns()),
+            Self::Map(probe) => to_string(&probe.measure()?),
+            Self::Memory(probe) => to_string(&probe.measure()?),
+            Self::Overload(probe) => to_string(&probe.measure()?),
+            Self::Rejection(probe) => to_string(&probe.measure()?),
+            Self::Scaling(probe) => to_string(&probe.measure()?),
+            Self::Speed(probe) => to_string(&probe.measure()?),
+            Self::Submitters(probe) => to_string(&probe.measure()?),
+        }?)
+    }
+}

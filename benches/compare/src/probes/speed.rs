@@ -1,0 +1,45 @@
+//! One contender on one workload.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use tokio::runtime::Runtime;
+
+use crate::contender::Contender;
+use crate::drive::{self, Budget, Timing};
+use crate::pools::{Pool, Setup, Trial, leak};
+use crate::system;
+use crate::work::{Pace, Work};
+use crate::workload::Workload;
+
+#[derive(Serialize, Deserialize)]
+pub struct Speed {
+    pub workload: Workload,
+    pub contender: Contender,
+    pub budget: Budget,
+    pub pace: Pace,
+    pub pinned: bool,
+}
+
+impl Speed {
+    pub fn measure(self) -> Result<Timing> {
+        // Sized before pinning: the same threads then share one CPU.
+        let mut setup = Setup::new(self.contender);
+        setup.threads = self.workload.threads(setup.cpus);
+        if self.pinned {
+            system::pin_to_one_cpu()?;
+        }
+        setup.run(self)
+    }
+}
+
+impl Trial for Speed {
+    type Output = Timing;
+
+    fn run<P: Pool>(self, runtime: &'static Runtime, pool: &'static P) -> Result<Timing> {
+        let folder = tempfile::tempdir()?;
+        let work = leak(Work::prepare(self.workload, self.pace, folder.path())?);
+        drive::timed_tasks(runtime, self.budget, self.workload.tasks(), |limit| {
+            drive::feed(pool, work, self.workload.pattern(), limit)
+        })
+    }
+}

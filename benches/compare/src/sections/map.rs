@@ -1,0 +1,26 @@
+//! offlane's `map` beside rayon's `par_iter`, on the same number of threads.
+
+use anyhow::Result;
+
+use super::Plan;
+use crate::child;
+use crate::probes::Probe;
+use crate::probes::map::{Batch, Map};
+use crate::report::spread;
+use crate::report::table::Table;
+use crate::report::target::Target;
+use crate::stats::{Summary, interleave};
+
+pub fn run(plan: &Plan) -> Result<()> {
+    let mut table = Table::new(["Batch", "offlane, ms", "rayon, ms", "offlane over rayon"]);
+    for batch in [Batch::Even, Batch::Uneven] {
+        let samples = interleave(plan.rounds(), &[false, true], |with_rayon| {
+            child::measure::<f64>(Probe::Map(Map { batch, with_rayon, pace: plan.pace }))
+        })?;
+        let [offlane, rayon] = [0, 1].map(|row| Summary::of(&samples[row], |ms| *ms));
+        let verdict = Target::AtMost(1.25).judge(offlane.median / rayon.median, "×");
+        table.row([batch.description().to_owned(), spread(offlane), spread(rayon), verdict]);
+    }
+    println!("## Batches\n\n{table}");
+    Ok(())
+}

@@ -1,0 +1,42 @@
+//! Allocations per job, and bytes per queued job. Both are counts, so one run each is enough.
+
+use anyhow::Result;
+
+use super::Plan;
+use crate::child;
+use crate::cli::name;
+use crate::contender::Contender;
+use crate::probes::Probe;
+use crate::probes::memory::{JOBS, Memory};
+use crate::report::table::Table;
+use crate::report::target::Target;
+use crate::report::{ABSENT, number};
+
+pub fn run(plan: &Plan) -> Result<()> {
+    let mut table = Table::new(["Contender", "Allocations per job", "Bytes per queued job"]);
+    for contender in plan.among(&Contender::STANDARD) {
+        let cell = |memory: Memory, limit: f64| -> Result<String> {
+            let value: f64 = child::measure(Probe::Memory(memory))?;
+            // A queue that grows once more, or a thread that starts late, is no cost per job.
+            let value = (value * 100.0).round() / 100.0;
+            Ok(match contender {
+                Contender::Offlane => Target::AtMost(limit).judge(value, ""),
+                _ => number(value),
+            })
+        };
+        let allocations = cell(Memory::AllocationsPerJob(contender), 1.0)?;
+        let bytes = match contender {
+            // One starts a thread, and the other holds the caller back, instead of queueing.
+            Contender::Tokio | Contender::TokioSemaphore => ABSENT.to_owned(),
+            _ => cell(Memory::BytesPerQueuedJob(contender), 256.0)?,
+        };
+        table.row([name(contender), allocations, bytes]);
+    }
+    println!("## Memory\n");
+    println!(
+        "Allocations on `burst`, and bytes requested from the allocator with {} empty jobs queued.\n",
+        number(JOBS as f64)
+    );
+    println!("{table}");
+    Ok(())
+}

@@ -1,0 +1,55 @@
+//! The cost of a rejection, beside that of an accepted job.
+
+use anyhow::Result;
+
+use super::Plan;
+use crate::child;
+use crate::cli::name;
+use crate::contender::Contender::{self, Offlane, Qubit, TokioTry};
+use crate::drive::Timing;
+use crate::probes::Probe;
+use crate::probes::rejection::Rejection;
+use crate::report::table::Table;
+use crate::report::target::Target;
+use crate::report::{ABSENT, spread};
+use crate::stats::{Summary, interleave};
+use crate::workload::Workload;
+
+#[derive(Clone, Copy)]
+enum Case {
+    Accepted,
+    Tried,
+    Awaited(Contender),
+}
+
+pub fn run(plan: &Plan) -> Result<()> {
+    let mut cases = vec![Case::Accepted, Case::Awaited(Offlane), Case::Tried];
+    cases.extend(plan.among(&[TokioTry, Qubit]).into_iter().map(Case::Awaited));
+    let rejected = |rejection: Rejection| child::measure::<Timing>(Probe::Rejection(rejection));
+    let samples = interleave(plan.rounds(), &cases, |case| match case {
+        Case::Accepted => plan.time(Workload::Burst, Offlane, false),
+        Case::Tried => rejected(Rejection::Tried(plan.budget)),
+        Case::Awaited(contender) => rejected(Rejection::Awaited(contender, plan.budget)),
+    })?;
+
+    let wall = |samples: &[Timing]| Summary::of(samples, |timing| timing.wall_ns);
+    let accepted = wall(&samples[0]).median;
+    let mut table = Table::new(["Case", "Wall ns", "Against an accepted job"]);
+    for (case, samples) in cases.into_iter().zip(&samples) {
+        let cost = wall(samples);
+        let label = match case {
+            Case::Accepted => "offlane: accepted, on burst".to_owned(),
+            Case::Tried => "offlane: refused by `try_submit`".to_owned(),
+            Case::Awaited(contender) => format!("{}: submit and await the error", name(contender)),
+        };
+        let verdict = match case {
+            Case::Tried | Case::Awaited(Offlane) => {
+                Target::AtMost(0.5).judge(cost.median / accepted, "×")
+            }
+            _ => ABSENT.to_owned(),
+        };
+        table.row([label, spread(cost), verdict]);
+    }
+    println!("## Rejection\n\n{table}");
+    Ok(())
+}

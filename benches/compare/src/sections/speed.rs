@@ -1,0 +1,127 @@
+//! Every contender on every workload, and offlane against its targets.
+
+use std::slice;
+
+use anyhow::{Result, ensure};
+
+use super::Plan;
+use crate::cli::name;
+use crate::contender::Contender;
+use crate::drive::Timing;
+use crate::report::chart::{self, Panel};
+use crate::report::table::Table;
+use crate::report::target::Target;
+use crate::report::{ABSENT, number, spread};
+use crate::stats::{Summary, interleave};
+use crate::workload::Workload;
+
+pub fn run(plan: &Plan) -> Result<()> {
+    let contenders = plan.among(&Contender::STANDARD);
+    ensure!(!contenders.is_empty(), "none of those contenders takes part in `speed`");
+    println!("## Speed\n\nRounds: {}.\n", plan.rounds());
+    let mut verdicts = Table::new([
+        "Workload",
+        "offlane, ns per job",
+        "Against tokio",
+        "Fastest peer",
+        "Against that peer",
+    ]);
+    let mut panels = Vec::new();
+    for &workload in &plan.workloads {
+        let samples = interleave(plan.rounds(), &contenders, |contender| {
+            plan.time(workload, contender, false)
+        })?;
+        let names = contenders.iter().copied().map(name);
+        println!("### {}\n\n{}", name(workload), timing_table(names, &samples));
+
+        let medians = samples.iter().map(|samples| cost(workload, samples).median);
+        let costs: Vec<(Contender, f64)> = contenders.iter().copied().zip(medians).collect();
+        verdicts.row(verdict(workload, &costs));
+        let panel = panel(workload, &costs);
+        let path = plan.out.join(format!("speed-{}.svg", name(workload)));
+        chart::draw(&path, slice::from_ref(&panel))?;
+        panels.push(panel);
+    }
+    println!("### Targets\n");
+    println!("How many times as fast offlane is: by wall time, and on `sparse` by CPU time.\n");
+    println!("{verdicts}");
+    chart::draw(&plan.out.join("speed.svg"), &panels)
+}
+
+pub fn timing_table(names: impl IntoIterator<Item = String>, samples: &[Vec<Timing>]) -> Table {
+    let mut table = Table::new(["Contender", "Wall ns per job", "CPU ns per job"]);
+    for (name, samples) in names.into_iter().zip(samples) {
+        let wall = Summary::of(samples, |timing| timing.wall_ns);
+        let cpu = Summary::of(samples, |timing| timing.cpu_ns);
+        table.row([name, spread(wall), spread(cpu)]);
+    }
+    table
+}
+
+/// The nanoseconds per job that the workload is judged by.
+pub fn cost(workload: Workload, samples: &[Timing]) -> Summary {
+    if workload.is_judged_by_cpu() {
+        Summary::of(samples, |timing| timing.cpu_ns)
+    } else {
+        Summary::of(samples, |timing| timing.wall_ns)
+    }
+}
+
+fn verdict(workload: Workload, costs: &[(Contender, f64)]) -> [String; 5] {
+    let cost_of = |wanted: Contender| costs.iter().find(|row| row.0 == wanted).map(|row| row.1);
+    let offlane = cost_of(Contender::Offlane);
+    let peers = costs.iter().filter(|row| row.0.is_peer());
+    let fastest = peers.min_by(|a, b| a.1.total_cmp(&b.1));
+    let against = |other: Option<f64>, target: Option<Target>| {
+        let speedup = other? / offlane?;
+        Some(match target {
+            Some(target) => target.judge(speedup, "×"),
+            None => format!("{}×", number(speedup)),
+        })
+    };
+    [
+        Some(name(workload)),
+        offlane.map(number),
+        against(cost_of(Contender::Tokio), workload.tokio_target()),
+        fastest.map(|row| name(row.0)),
+        against(fastest.map(|row| row.1), workload.peer_target()),
+    ]
+    .map(|cell| cell.unwrap_or_else(|| ABSENT.to_owned()))
+}
+
+fn panel(workload: Workload, costs: &[(Contender, f64)]) -> Panel {
+    let (subtitle, figure): (&str, fn(f64) -> f64) = if workload.is_judged_by_cpu() {
+        ("CPU microseconds per job; shorter is better", |ns| ns / 1e3)
+    } else {
+        ("thousands of jobs per second; longer is better", |ns| 1e6 / ns)
+    };
+    let bars = costs.iter().map(|&(contender, ns)| (contender, figure(ns)));
+    Panel { title: name(workload), subtitle, bars: bars.collect() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use Contender::{Offlane, OfflaneNospin, Rayon, Tokio};
+
+    #[test]
+    fn offlane_is_never_its_own_peer() {
+        let costs = [(Offlane, 100.0), (OfflaneNospin, 50.0), (Tokio, 2_000.0), (Rayon, 80.0)];
+        let [_, _, tokio, peer, against_peer] = verdict(Workload::Burst, &costs);
+        assert_eq!(tokio, "20.0× (≥ 15×, met)");
+        assert_eq!(peer, "rayon");
+        assert_eq!(against_peer, "0.80× (≥ 1×, **missed**)");
+    }
+
+    #[test]
+    fn sparse_allows_a_tenth_more_cpu_than_tokio() {
+        let against_tokio = |ns: f64| verdict(Workload::Sparse, &[(Offlane, ns), (Tokio, 100.0)]);
+        assert!(against_tokio(109.0)[2].contains("met"));
+        assert!(against_tokio(111.0)[2].contains("missed"));
+    }
+
+    #[test]
+    fn a_missing_contender_gives_no_verdict() {
+        assert_eq!(verdict(Workload::Serial, &[(Offlane, 100.0)])[2..], [ABSENT; 3]);
+    }
+}

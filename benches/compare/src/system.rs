@@ -1,0 +1,65 @@
+//! What the benchmark asks of the operating system.
+
+use std::time::Duration;
+use std::{fs, thread};
+
+use anyhow::{Context, Result};
+
+pub fn cpus() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
+}
+
+pub fn cpu_model() -> String {
+    proc_field("/proc/cpuinfo", "model name").unwrap_or_else(|_| "unknown model".to_owned())
+}
+
+/// CPU time used so far by all threads of this process.
+pub fn cpu_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is valid for writing.
+    let status = unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
+    assert_eq!(status, 0, "the process has no CPU clock");
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+pub fn peak_memory_mib() -> Result<f64> {
+    let field = proc_field("/proc/self/status", "VmHWM")?;
+    Ok(field.trim_end_matches(" kB").parse::<f64>()? / 1024.0)
+}
+
+pub fn threads() -> Result<usize> {
+    Ok(proc_field("/proc/self/status", "Threads")?.parse()?)
+}
+
+fn proc_field(path: &str, key: &str) -> Result<String> {
+    let text = fs::read_to_string(path).with_context(|| format!("reading {path}"))?;
+    text.lines()
+        .filter_map(|line| line.split_once(':'))
+        .find(|(name, _)| name.trim() == key)
+        .map(|(_, value)| value.trim().to_owned())
+        .with_context(|| format!("{path} has no {key}"))
+}
+
+/// Turns a hang into a `SIGALRM`. A watchdog thread would show in the thread count.
+pub fn end_process_after(seconds: u32) {
+    // SAFETY: `alarm` has no preconditions.
+    unsafe { libc::alarm(seconds) };
+}
+
+/// Keeps this thread, and the threads it starts from now on, on its current CPU.
+#[cfg(target_os = "linux")]
+pub fn pin_to_one_cpu() -> Result<()> {
+    // SAFETY: all zeroes is the empty set, and the size passed is the set's own.
+    let status = unsafe {
+        let mut set: libc::cpu_set_t = std::mem::zeroed();
+        libc::CPU_SET(usize::try_from(libc::sched_getcpu())?, &mut set);
+        libc::sched_setaffinity(0, size_of_val(&set), &set)
+    };
+    anyhow::ensure!(status == 0, std::io::Error::last_os_error());
+    Ok(())
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn pin_to_one_cpu() -> Result<()> {
+    anyhow::bail!("pinning to a CPU needs Linux")
+}
