@@ -1,0 +1,192 @@
+//! `map`: one function over many items, as the caller sees it.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use super::batch_lane::{Crew, Lane, LaneHandle};
+use crate::contain::drop_contained;
+use crate::job::Cause;
+use crate::observe::Fate;
+use crate::pool::Shared;
+use crate::pool::state::Claim;
+use crate::{ErrorKind, JobBuilder, JobId, JoinError, ThreadPoolExecutor};
+
+impl ThreadPoolExecutor {
+    /// Runs `map` over `items` on as many of the pool's threads as are free, and gives the results
+    /// in the items' order. It starts at once, like [`submit`](Self::submit).
+    ///
+    /// The batch enters the pool as one job, under the rejection policy. That job takes on a helper
+    /// whenever a thread is free, and they share the items by work stealing. While other jobs are
+    /// queued, each gives its thread up after about a millisecond, between items, and queues again.
+    /// Hooks and timings see each such turn as a job.
+    ///
+    /// # Errors
+    ///
+    /// The batch is all or nothing. It resolves only when no item is running any more.
+    ///
+    /// | Event | Result |
+    /// |---|---|
+    /// | An item panics | That panic. No further items start. |
+    /// | [`Batch::abort`], or dropping the batch | `Aborted`. Running items get their token set, and no further items start. |
+    /// | The batch is rejected or expires | That error. No item has run. |
+    /// | `shutdown` | An accepted batch finishes. |
+    /// | `shutdown_now` | `ShutDown`, otherwise as for an abort. |
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// let pool = offlane::Builder::cpu_bound().build()?;
+    /// let squares = pool.map(0..10_000_u64, |n| n * n).await?;
+    /// assert_eq!(squares[100], 10_000);
+    /// # Ok(()) }
+    /// ```
+    #[track_caller]
+    pub fn map<T, F, R>(&self, items: impl IntoIterator<Item = T>, map: F) -> Batch<R>
+    where
+        T: Send + 'static,
+        F: Fn(T) -> R + Send + Sync + 'static,
+        R: Send + 'static,
+    {
+        self.job().map(items, map)
+    }
+}
+
+impl JobBuilder<'_> {
+    /// [`ThreadPoolExecutor::map`] with these options. A delay or a deadline concerns the batch's start.
+    ///
+    /// ```
+    /// let doubled = offlane::default_pool().job().priority(-1).map([1, 2, 3], |n| n * 2);
+    /// assert_eq!(doubled.blocking_join()?, [2, 4, 6]);
+    /// # Ok::<(), offlane::JoinError>(())
+    /// ```
+    #[track_caller]
+    pub fn map<T, F, R>(self, items: impl IntoIterator<Item = T>, map: F) -> Batch<R>
+    where
+        T: Send + 'static,
+        F: Fn(T) -> R + Send + Sync + 'static,
+        R: Send + 'static,
+    {
+        let (pool, options, crew) =
+            (self.pool.shared(), self.options.located(), Arc::new(Crew::new()));
+        let first =
+            pool.package_work(Lane::first(pool, &options, &crew, Vec::from_iter(items), map));
+        pool.submit(&first, &options, Claim::Policy);
+        let id = first.id();
+        crew.enlist(first);
+        Batch { id, pool: Arc::clone(pool), crew, awaited: None, outcome: None, resolved: false }
+    }
+}
+
+/// The results of [`map`](ThreadPoolExecutor::map), as a future. Dropping it aborts the batch.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> Result<(), offlane::JoinError> {
+/// let batch: offlane::Batch<usize> = offlane::default_pool().map(["a", "bb"], str::len);
+/// assert_eq!(batch.await?, [1, 2]);
+/// # Ok(()) }
+/// ```
+#[must_use = "dropping it aborts the batch"]
+pub struct Batch<R> {
+    id: JobId,
+    pool: Arc<Shared>,
+    crew: Arc<Crew<R>>,
+    awaited: Option<LaneHandle<R>>,
+    outcome: Option<Result<Vec<R>, JoinError>>,
+    resolved: bool,
+}
+
+impl<R> Batch<R> {
+    /// Stops the batch between items. If every item has already run, the results still come.
+    ///
+    /// ```
+    /// let batch = offlane::default_pool().job().delay(std::time::Duration::MAX).map([1], |n| n);
+    /// batch.abort();
+    /// assert_eq!(batch.blocking_join().unwrap_err().kind(), offlane::ErrorKind::Aborted);
+    /// ```
+    pub fn abort(&self) {
+        self.crew.abort();
+    }
+
+    /// Blocks until the batch is over, as [`JoinHandle::blocking_join`](crate::JoinHandle::blocking_join) does.
+    ///
+    /// # Errors
+    ///
+    /// The batch's error, or `WouldDeadlock`.
+    ///
+    /// ```
+    /// assert_eq!(offlane::default_pool().map(1..=3, |n| n + 1).blocking_join()?, [2, 3, 4]);
+    /// # Ok::<(), offlane::JoinError>(())
+    /// ```
+    pub fn blocking_join(mut self) -> Result<Vec<R>, JoinError> {
+        while let Some(lane) = self.awaited.take().or_else(|| self.crew.next_lane()) {
+            lane.block_until_finished()?;
+            self.record(lane.take());
+        }
+        self.resolve()
+    }
+
+    /// Keeps the most telling outcome among the lanes'.
+    fn record(&mut self, lane: Result<Option<Vec<R>>, JoinError>) {
+        let weight =
+            |outcome: &Result<Vec<R>, JoinError>| match outcome.as_ref().map_err(JoinError::kind) {
+                Ok(_) => 3,
+                Err(ErrorKind::Panicked) => 2,
+                // The others are aborted when one lane fails, so this is not the reason.
+                Err(ErrorKind::Aborted) => 0,
+                Err(_) => 1,
+            };
+        let mut lane = lane.transpose();
+        if lane.as_ref().map(weight) > self.outcome.as_ref().map(weight) {
+            std::mem::swap(&mut self.outcome, &mut lane);
+        }
+        drop_contained(lane);
+    }
+
+    fn resolve(&mut self) -> Result<Vec<R>, JoinError> {
+        assert!(!std::mem::replace(&mut self.resolved, true), "Batch polled after completion");
+        let stopped = |cause: Cause| Err(JoinError::new(self.id, &self.pool.name, cause));
+        match self.outcome.take() {
+            Some(Ok(results)) => Ok(results),
+            Some(Err(error)) if error.is_panic() => Err(error),
+            _ if self.crew.was_aborted() => stopped(Cause::Aborted),
+            Some(Err(error)) if error.is_rejected() && !self.crew.has_started() => Err(error),
+            _ => stopped(Cause::ShutDown),
+        }
+    }
+}
+
+impl<R> Unpin for Batch<R> {}
+
+impl<R> Future for Batch<R> {
+    type Output = Result<Vec<R>, JoinError>;
+
+    /// A lane enlists its helpers before it ends, so none is missed.
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        loop {
+            if self.awaited.is_none() {
+                self.awaited = self.crew.next_lane();
+            }
+            let Some(lane) = &mut self.awaited else {
+                return Poll::Ready(self.resolve());
+            };
+            let outcome = ready!(Pin::new(lane).poll(cx));
+            self.awaited = None;
+            self.record(outcome);
+        }
+    }
+}
+
+impl<R> Drop for Batch<R> {
+    fn drop(&mut self) {
+        self.crew.stop(Fate::Aborted);
+        while self.crew.next_lane().is_some() {}
+        drop_contained(self.outcome.take());
+    }
+}
+
+impl<R> fmt::Debug for Batch<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Batch").field("id", &self.id).finish_non_exhaustive()
+    }
+}

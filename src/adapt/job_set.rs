@@ -1,0 +1,250 @@
+//! Many jobs, awaited in the order in which they finish.
+
+use std::collections::{HashMap, VecDeque};
+use std::fmt;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Wake, Waker, ready};
+
+use futures_core::Stream;
+
+use crate::job::with_budget;
+use crate::sync::Mutex;
+use crate::{AbortHandle, JobId, JoinError, JoinHandle, default_pool};
+
+#[derive(Default)]
+struct Finished {
+    /// An id may be here twice, or be that of a job that has left the set.
+    ids: VecDeque<JobId>,
+    waker: Option<Waker>,
+}
+
+/// One job's waker.
+struct Notice {
+    id: JobId,
+    finished: Arc<Mutex<Finished>>,
+}
+
+impl Wake for Notice {
+    fn wake(self: Arc<Self>) {
+        let mut finished = self.finished.lock();
+        finished.ids.push_back(self.id);
+        let waker = finished.waker.take();
+        drop(finished);
+        if let Some(waker) = waker {
+            waker.wake();
+        }
+    }
+}
+
+/// A set of jobs from any pools, like tokio's `JoinSet`. Results come in the order of completion,
+/// also as a [`Stream`]. Dropping the set aborts its jobs.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let pool = offlane::Builder::cpu_bound().build()?;
+/// let mut set: offlane::JobSet<u32> = (1..=3).map(|n| pool.submit(move || n * n)).collect();
+/// let mut sum = 0;
+/// while let Some(square) = set.join_next().await {
+///     sum += square?;
+/// }
+/// assert_eq!(sum, 14);
+/// # Ok(()) }
+/// ```
+pub struct JobSet<T> {
+    jobs: HashMap<JobId, JoinHandle<T>>,
+    finished: Arc<Mutex<Finished>>,
+}
+
+impl<T> JobSet<T> {
+    /// An empty set.
+    ///
+    /// ```
+    /// assert!(offlane::JobSet::<()>::new().is_empty());
+    /// ```
+    pub fn new() -> Self {
+        Self { jobs: HashMap::new(), finished: Arc::default() }
+    }
+
+    /// Adds a job, however it was submitted.
+    ///
+    /// ```
+    /// let mut set = offlane::JobSet::new();
+    /// set.insert(offlane::default_pool().job().priority(1).submit(|| 42));
+    /// ```
+    pub fn insert(&mut self, handle: JoinHandle<T>) -> AbortHandle {
+        let abort_handle = handle.abort_handle();
+        let waker =
+            Waker::from(Arc::new(Notice { id: handle.id(), finished: Arc::clone(&self.finished) }));
+        let finished = handle.poll_finished(&waker).is_ready();
+        self.jobs.insert(handle.id(), handle);
+        if finished {
+            waker.wake();
+        }
+        abort_handle
+    }
+
+    /// Adds a job on the [default pool](default_pool).
+    ///
+    /// ```
+    /// let mut set = offlane::JobSet::new();
+    /// set.spawn_blocking(|| 42);
+    /// ```
+    #[track_caller]
+    pub fn spawn_blocking<F>(&mut self, job: F) -> AbortHandle
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.insert(default_pool().submit(job))
+    }
+
+    /// How many jobs have not been joined.
+    ///
+    /// ```
+    /// assert_eq!(offlane::JobSet::from_iter([offlane::spawn_blocking(|| ())]).len(), 1);
+    /// ```
+    pub fn len(&self) -> usize {
+        self.jobs.len()
+    }
+
+    /// Whether every job has been joined.
+    ///
+    /// ```
+    /// assert!(!offlane::JobSet::from_iter([offlane::spawn_blocking(|| ())]).is_empty());
+    /// ```
+    pub fn is_empty(&self) -> bool {
+        self.jobs.is_empty()
+    }
+
+    /// The next result, or `None` if the set is empty. It is cancel-safe.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() {
+    /// let mut set = offlane::JobSet::from_iter([offlane::spawn_blocking(|| 42)]);
+    /// assert_eq!(set.join_next().await.unwrap().unwrap(), 42);
+    /// assert!(set.join_next().await.is_none());
+    /// # }
+    /// ```
+    pub async fn join_next(&mut self) -> Option<Result<T, JoinError>> {
+        Some(poll_fn(|cx| self.poll_finished(cx)).await?.take())
+    }
+
+    /// Like [`join_next`](Self::join_next), with the job's id. An error has [its own](JoinError::id).
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() {
+    /// let mut set = offlane::JobSet::new();
+    /// let id = set.spawn_blocking(|| 42).id();
+    /// assert_eq!(set.join_next_with_id().await.unwrap().unwrap(), (id, 42));
+    /// # }
+    /// ```
+    pub async fn join_next_with_id(&mut self) -> Option<Result<(JobId, T), JoinError>> {
+        let handle = poll_fn(|cx| self.poll_finished(cx)).await?;
+        Some(handle.take().map(|value| (handle.id(), value)))
+    }
+
+    /// The next result if one is ready.
+    ///
+    /// ```
+    /// let mut set = offlane::JobSet::new();
+    /// set.insert(offlane::default_pool().job().delay(std::time::Duration::MAX).submit(|| ()));
+    /// assert!(set.try_join_next().is_none());
+    /// ```
+    pub fn try_join_next(&mut self) -> Option<Result<T, JoinError>> {
+        Some(self.pop_finished()?.take())
+    }
+
+    /// Aborts every job. They stay in the set, to be joined.
+    ///
+    /// ```
+    /// let mut set = offlane::JobSet::new();
+    /// set.insert(offlane::default_pool().job().delay(std::time::Duration::MAX).submit(|| ()));
+    /// set.abort_all();
+    /// assert!(set.try_join_next().unwrap().unwrap_err().is_cancelled());
+    /// ```
+    pub fn abort_all(&mut self) {
+        // Jobs that have not started go first, or the running ones would free threads for them.
+        let running: Vec<&JoinHandle<T>> =
+            self.jobs.values().filter(|handle| !handle.abort_unstarted()).collect();
+        running.into_iter().for_each(JoinHandle::abort);
+    }
+
+    /// Empties the set and lets its jobs run on.
+    ///
+    /// ```
+    /// let mut set = offlane::JobSet::from_iter([offlane::spawn_blocking(|| ())]);
+    /// set.detach_all();
+    /// assert!(set.is_empty());
+    /// ```
+    pub fn detach_all(&mut self) {
+        self.jobs.clear();
+        self.finished = Arc::default();
+    }
+
+    pub(super) fn pop_finished(&mut self) -> Option<JoinHandle<T>> {
+        std::iter::from_fn(|| self.finished.lock().ids.pop_front())
+            .find_map(|id| self.jobs.remove(&id))
+    }
+
+    /// The handle of the next job to finish, with its result still in it.
+    pub(super) fn poll_finished(&mut self, cx: &mut Context<'_>) -> Poll<Option<JoinHandle<T>>> {
+        if self.is_empty() {
+            return Poll::Ready(None);
+        }
+        let mut next = None;
+        ready!(with_budget(cx, |cx| {
+            next = self.pop_finished().or_else(|| {
+                let waker = cx.waker().clone();
+                let replaced = self.finished.lock().waker.replace(waker);
+                drop(replaced);
+                self.pop_finished()
+            });
+            if next.is_some() { Poll::Ready(()) } else { Poll::Pending }
+        }));
+        Poll::Ready(next)
+    }
+}
+
+impl<T> Stream for JobSet<T> {
+    type Item = Result<T, JoinError>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.poll_finished(cx).map(|handle| Some(handle?.take()))
+    }
+}
+
+impl<T> Default for JobSet<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T> Extend<JoinHandle<T>> for JobSet<T> {
+    fn extend<I: IntoIterator<Item = JoinHandle<T>>>(&mut self, handles: I) {
+        for handle in handles {
+            self.insert(handle);
+        }
+    }
+}
+
+impl<T> FromIterator<JoinHandle<T>> for JobSet<T> {
+    fn from_iter<I: IntoIterator<Item = JoinHandle<T>>>(handles: I) -> Self {
+        let mut set = Self::new();
+        set.extend(handles);
+        set
+    }
+}
+
+impl<T> Drop for JobSet<T> {
+    fn drop(&mut self) {
+        self.abort_all();
+    }
+}
+
+impl<T> fmt::Debug for JobSet<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JobSet").field("len", &self.len()).finish()
+    }
+}

@@ -1,0 +1,23 @@
+//! Ways to use a pool that are built on submitting, reserving and handles.
+
+mod batch;
+mod batch_lane;
+mod default_pool;
+mod invoke;
+mod job_set;
+mod periodic;
+mod schedule;
+mod stream;
+#[cfg(feature = "tower")]
+mod tower;
+mod wake_driven;
+
+pub use batch::Batch;
+pub use default_pool::{SetDefaultPoolError, default_pool, set_default_pool, spawn_blocking};
+pub use invoke::InvokeAnyError;
+pub use job_set::JobSet;
+pub use periodic::Periodic;
+pub use schedule::{MissedTicks, Schedule};
+pub use stream::MapStream;
+#[cfg(feature = "tower")]
+pub use tower::{PoolLayer, PoolService};

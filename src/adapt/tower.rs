@@ -1,0 +1,154 @@
+//! A blocking function as a tower service.
+
+use std::fmt;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use tower_layer::Layer;
+use tower_service::Service;
+
+use crate::job::Options;
+use crate::pool::state::Claim;
+use crate::{AbortOnDrop, JobBuilder, JoinError, Permit, Reserve, ThreadPoolExecutor};
+
+/// Turns a blocking function into a [`PoolService`], at the bottom of a `ServiceBuilder`.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> Result<(), tower::BoxError> {
+/// use tower::{ServiceBuilder, ServiceExt};
+///
+/// let pool = offlane::Builder::cpu_bound().queue_capacity(16).build()?;
+/// let service = ServiceBuilder::new()
+///     .load_shed()
+///     .timeout(std::time::Duration::from_secs(60))
+///     .layer(offlane::PoolLayer::new(&pool))
+///     .service(|text: String| text.to_uppercase());
+/// assert_eq!(service.oneshot("abc".to_owned()).await?, "ABC");
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct PoolLayer {
+    pool: ThreadPoolExecutor,
+    options: Options,
+}
+
+impl PoolLayer {
+    /// Runs requests on `pool`.
+    ///
+    /// ```
+    /// let layer = offlane::PoolLayer::new(offlane::default_pool());
+    /// ```
+    #[track_caller]
+    pub fn new(pool: &ThreadPoolExecutor) -> Self {
+        pool.job().into_layer()
+    }
+}
+
+impl JobBuilder<'_> {
+    /// A [`PoolLayer`] whose requests have these options.
+    ///
+    /// ```
+    /// let layer = offlane::default_pool().job().label("render").priority(1).into_layer();
+    /// ```
+    #[track_caller]
+    pub fn into_layer(self) -> PoolLayer {
+        PoolLayer { pool: self.pool.clone(), options: self.options.located() }
+    }
+}
+
+impl<F> Layer<F> for PoolLayer {
+    type Service = PoolService<F>;
+
+    fn layer(&self, handler: F) -> PoolService<F> {
+        PoolService { layer: self.clone(), handler: Arc::new(handler), reserve: None, permit: None }
+    }
+}
+
+/// A tower service that runs a blocking function on a pool for each request.
+///
+/// `poll_ready` reserves a slot, so `load_shed` above it sheds exactly when the pool is full.
+/// Dropping the response future aborts the job, so `timeout` above it frees the slot. `poll_ready`
+/// fails only after shutdown; if too many are waiting, that request alone fails.
+///
+/// As with tower's own concurrency limit, a service that was polled keeps its slot, or its place in
+/// line, until it is called or dropped. Clones start with neither. A call without `poll_ready` is
+/// an ordinary `submit`.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> Result<(), offlane::JoinError> {
+/// use tower::ServiceExt;
+///
+/// let double = offlane::PoolService::new(offlane::default_pool(), |n: u32| n * 2);
+/// assert_eq!(double.oneshot(21).await?, 42);
+/// # Ok(()) }
+/// ```
+pub struct PoolService<F> {
+    layer: PoolLayer,
+    handler: Arc<F>,
+    reserve: Option<Reserve>,
+    permit: Option<Permit>,
+}
+
+impl<F> PoolService<F> {
+    /// Runs `handler` on `pool`.
+    ///
+    /// ```
+    /// let service = offlane::PoolService::new(offlane::default_pool(), std::fs::read::<std::path::PathBuf>);
+    /// ```
+    #[track_caller]
+    pub fn new(pool: &ThreadPoolExecutor, handler: F) -> Self {
+        PoolLayer::new(pool).layer(handler)
+    }
+}
+
+impl<F, Request, Response> Service<Request> for PoolService<F>
+where
+    F: Fn(Request) -> Response + Send + Sync + 'static,
+    Request: Send + 'static,
+    Response: Send + 'static,
+{
+    type Response = Response;
+    type Error = JoinError;
+    type Future = AbortOnDrop<Response>;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), JoinError>> {
+        if self.permit.is_none() {
+            let PoolLayer { pool, options } = &self.layer;
+            let reserve =
+                self.reserve.get_or_insert_with(|| Reserve::new(pool.shared(), options.clone()));
+            let permit = ready!(reserve.poll_permit(cx.waker()));
+            self.reserve = None;
+            // To tower, an error here means that the service is finished for good.
+            self.permit = Some(if permit.is_shut_down() { permit.granted()? } else { permit });
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request) -> Self::Future {
+        let (pool, handler) = (self.layer.pool.shared(), Arc::clone(&self.handler));
+        let handle = pool.package(move || handler(request));
+        self.reserve = None;
+        match self.permit.take() {
+            Some(permit) => permit.spend(&handle),
+            None => pool.submit(&handle, &self.layer.options, Claim::Policy),
+        }
+        handle.abort_on_drop()
+    }
+}
+
+impl<F> Clone for PoolService<F> {
+    fn clone(&self) -> Self {
+        Self {
+            layer: self.layer.clone(),
+            handler: Arc::clone(&self.handler),
+            reserve: None,
+            permit: None,
+        }
+    }
+}
+
+impl<F> fmt::Debug for PoolService<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PoolService").field("pool", &self.layer.pool.name()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,258 @@
+//! The errors that users see.
+
+use std::any::Any;
+use std::error::Error;
+use std::sync::{Arc, PoisonError};
+use std::{fmt, io};
+
+use super::{Cause, JobId};
+
+/// Why a job has no value.
+///
+/// ```
+/// let pool = offlane::Builder::single().build()?;
+/// pool.shutdown();
+/// assert_eq!(pool.execute(|| ()).unwrap_err().kind(), offlane::ErrorKind::ShutDown);
+/// # Ok::<(), offlane::BuildError>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// Every thread was busy and the queue was full, or too many callers were waiting for a slot.
+    QueueFull,
+    /// The pool was full and its policy is `Discard`.
+    Discarded,
+    /// A newer job took its place under the `DiscardOldest` policy.
+    Evicted,
+    /// It ran out of time: `max_queue_wait`, `shed_load`, or the limit of `invoke_all` or `invoke_any`.
+    Expired,
+    /// The pool was shut down.
+    ShutDown,
+    /// The pool needed a thread for it and could not start one.
+    SpawnFailed,
+    /// It was aborted before it started.
+    Aborted,
+    /// It panicked.
+    Panicked,
+    /// One of a pool's own threads asked to block on that pool, and might have done so for ever.
+    WouldDeadlock,
+}
+
+/// A job's failure to give a value. Its text names the pool and the limit that was hit.
+///
+/// Exactly one of [`is_panic`](Self::is_panic) and [`is_cancelled`](Self::is_cancelled) is true, as
+/// with tokio's error, from which this one converts.
+///
+/// ```
+/// let pool = offlane::Builder::cached(1).name("thumbs").build()?;
+/// let (release, gate) = std::sync::mpsc::channel::<()>();
+/// let _busy = pool.submit(move || gate.recv());
+///
+/// let error = pool.submit(|| ()).blocking_join().unwrap_err();
+/// assert!(error.is_rejected());
+/// assert_eq!(error.to_string(), r#"pool "thumbs" is full: 1 of 1 threads busy, 0 of 0 jobs queued"#);
+/// # Ok::<(), offlane::BuildError>(())
+/// ```
+pub struct JoinError {
+    id: JobId,
+    pool: Arc<str>,
+    cause: Cause,
+}
+
+impl JoinError {
+    pub(crate) fn new(id: JobId, pool: &Arc<str>, cause: Cause) -> Self {
+        Self { id, pool: Arc::clone(pool), cause }
+    }
+
+    /// What happened.
+    ///
+    /// ```
+    /// let error = offlane::spawn_blocking(|| panic!()).blocking_join().unwrap_err();
+    /// assert_eq!(error.kind(), offlane::ErrorKind::Panicked);
+    /// ```
+    pub fn kind(&self) -> ErrorKind {
+        self.cause.kind()
+    }
+
+    /// Whether the pool chose the cancellation: every kind but `Aborted` and `Panicked`.
+    ///
+    /// ```
+    /// let pool = offlane::Builder::single().build()?;
+    /// pool.shutdown();
+    /// assert!(pool.submit(|| ()).blocking_join().unwrap_err().is_rejected());
+    /// # Ok::<(), offlane::BuildError>(())
+    /// ```
+    pub fn is_rejected(&self) -> bool {
+        !matches!(self.cause, Cause::Aborted | Cause::Panicked(_))
+    }
+
+    /// Whether this is anything but a panic.
+    ///
+    /// ```
+    /// let job = offlane::default_pool().job().delay(std::time::Duration::MAX).submit(|| ());
+    /// job.abort();
+    /// assert!(job.blocking_join().unwrap_err().is_cancelled());
+    /// ```
+    pub fn is_cancelled(&self) -> bool {
+        !self.is_panic()
+    }
+
+    /// Whether the job panicked.
+    ///
+    /// ```
+    /// assert!(offlane::spawn_blocking(|| panic!()).blocking_join().unwrap_err().is_panic());
+    /// ```
+    pub fn is_panic(&self) -> bool {
+        matches!(self.cause, Cause::Panicked(_))
+    }
+
+    /// The panic's payload, for [`std::panic::resume_unwind`].
+    ///
+    /// # Panics
+    ///
+    /// If the job did not panic.
+    ///
+    /// ```
+    /// let error = offlane::spawn_blocking(|| panic!("boom")).blocking_join().unwrap_err();
+    /// assert_eq!(error.into_panic().downcast_ref(), Some(&"boom"));
+    /// ```
+    #[track_caller]
+    pub fn into_panic(self) -> Box<dyn Any + Send + 'static> {
+        match self.try_into_panic() {
+            Ok(payload) => payload,
+            Err(error) => panic!("`JoinError` is not a panic: {error}"),
+        }
+    }
+
+    /// The panic's payload.
+    ///
+    /// # Errors
+    ///
+    /// Gives the error back if the job did not panic.
+    ///
+    /// ```
+    /// let error = offlane::spawn_blocking(|| std::panic::panic_any(7)).blocking_join().unwrap_err();
+    /// assert_eq!(error.try_into_panic().unwrap().downcast_ref(), Some(&7));
+    /// ```
+    pub fn try_into_panic(self) -> Result<Box<dyn Any + Send + 'static>, Self> {
+        match self.cause {
+            Cause::Panicked(payload) => {
+                Ok(payload.into_inner().unwrap_or_else(PoisonError::into_inner))
+            }
+            _ => Err(self),
+        }
+    }
+
+    /// The job's id. An error that belongs to no job, or that came from tokio, has an unused one.
+    ///
+    /// ```
+    /// let job = offlane::spawn_blocking(|| panic!());
+    /// let id = job.id();
+    /// assert_eq!(job.blocking_join().unwrap_err().id(), id);
+    /// ```
+    pub fn id(&self) -> JobId {
+        self.id
+    }
+}
+
+impl fmt::Display for JoinError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.cause.describe(self.id, &self.pool, f)
+    }
+}
+
+impl fmt::Debug for JoinError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "JoinError::{:?}({self})", self.kind())
+    }
+}
+
+impl Error for JoinError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match &self.cause {
+            Cause::SpawnFailed(error) => Some(&**error),
+            _ => None,
+        }
+    }
+}
+
+/// The kind is `Other`, as with tokio's error.
+impl From<JoinError> for io::Error {
+    fn from(error: JoinError) -> Self {
+        Self::other(error)
+    }
+}
+
+/// A cancelled task becomes `Aborted`. The text names the pool `tokio`.
+#[cfg(feature = "tokio")]
+impl From<tokio::task::JoinError> for JoinError {
+    fn from(error: tokio::task::JoinError) -> Self {
+        let cause = error.try_into_panic().map_or(Cause::Aborted, Cause::panicked);
+        Self { id: JobId::next(), pool: "tokio".into(), cause }
+    }
+}
+
+/// A refusal from [`try_submit`](crate::ThreadPoolExecutor::try_submit), with the closure.
+/// It converts into a [`JoinError`], which has no closure, for `?`.
+///
+/// ```
+/// fn start(pool: &offlane::ThreadPoolExecutor) -> Result<offlane::JoinHandle<u8>, offlane::JoinError> {
+///     Ok(pool.try_submit(|| 1)?)
+/// }
+/// assert!(start(offlane::default_pool()).is_ok());
+/// ```
+pub struct TrySubmitError<F> {
+    pub(crate) error: JoinError,
+    pub(crate) closure: F,
+}
+
+impl<F> TrySubmitError<F> {
+    /// `QueueFull`, `ShutDown` or `SpawnFailed`.
+    ///
+    /// ```
+    /// let pool = offlane::Builder::single().build()?;
+    /// pool.shutdown();
+    /// assert_eq!(pool.try_submit(|| ()).unwrap_err().kind(), offlane::ErrorKind::ShutDown);
+    /// # Ok::<(), offlane::BuildError>(())
+    /// ```
+    pub fn kind(&self) -> ErrorKind {
+        self.error.kind()
+    }
+
+    /// The closure, which has not run.
+    ///
+    /// ```
+    /// let pool = offlane::Builder::single().build()?;
+    /// pool.shutdown();
+    /// let closure = pool.try_submit(|| 42).unwrap_err().into_inner();
+    /// assert_eq!(closure(), 42);
+    /// # Ok::<(), offlane::BuildError>(())
+    /// ```
+    pub fn into_inner(self) -> F {
+        self.closure
+    }
+}
+
+impl<F> fmt::Display for TrySubmitError<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.error, f)
+    }
+}
+
+impl<F> fmt::Debug for TrySubmitError<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TrySubmitError").field("error", &self.error).finish_non_exhaustive()
+    }
+}
+
+impl<F> Error for TrySubmitError<F> {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.error.source()
+    }
+}
+
+impl<F> From<TrySubmitError<F>> for JoinError {
+    fn from(refusal: TrySubmitError<F>) -> Self {
+        refusal.error
+    }
+}

@@ -1,0 +1,73 @@
+//! What a cell runs.
+
+use std::ops::ControlFlow;
+
+/// Above this size, a closure or a result goes to the heap at once. Debug builds copy a value at
+/// each call that it passes through, and a worker's stack is 2 MiB.
+const LARGE: usize = 1024;
+
+pub(crate) const fn is_large<F, T>() -> bool {
+    size_of::<F>() > LARGE || size_of::<T>() > LARGE
+}
+
+pub(crate) trait Work: Send + Sized + 'static {
+    type Output;
+    /// The output as the cell keeps it.
+    type Stored: Send + 'static;
+
+    /// `Continue` gives the thread up, to be called again after the jobs that are waiting.
+    fn call(self) -> ControlFlow<Self::Stored, Self>;
+
+    fn unpack(stored: Self::Stored) -> Self::Output;
+}
+
+/// Work that is a user's closure.
+pub(crate) trait Closure<F>: Work {
+    fn into_closure(self) -> F;
+}
+
+pub(crate) struct Plain<F>(pub(crate) F);
+
+impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Work for Plain<F> {
+    type Output = T;
+    type Stored = T;
+
+    #[inline]
+    fn call(self) -> ControlFlow<T, Self> {
+        ControlFlow::Break((self.0)())
+    }
+
+    #[inline]
+    fn unpack(stored: T) -> T {
+        stored
+    }
+}
+
+impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Closure<F> for Plain<F> {
+    fn into_closure(self) -> F {
+        self.0
+    }
+}
+
+pub(crate) struct Boxed<F>(pub(crate) Box<F>);
+
+impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Work for Boxed<F> {
+    type Output = T;
+    type Stored = Box<T>;
+
+    fn call(self) -> ControlFlow<Box<T>, Self> {
+        // Called through `dyn`, the captures stay on the heap.
+        let closure: Box<dyn FnOnce() -> T> = self.0;
+        ControlFlow::Break(Box::new(closure()))
+    }
+
+    fn unpack(stored: Box<T>) -> T {
+        *stored
+    }
+}
+
+impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Closure<F> for Boxed<F> {
+    fn into_closure(self) -> F {
+        *self.0
+    }
+}

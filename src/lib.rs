@@ -1,0 +1,100 @@
+//! A bounded thread pool for async Rust: Java's `ThreadPoolExecutor`, with awaitable handles.
+//!
+//! tokio's `spawn_blocking` has one pool for everything and a queue without a bound, so overload
+//! shows as memory and latency. Here each subsystem gets a pool with hard limits, and overload
+//! comes back as an error that the caller can turn into a 503.
+//!
+//! # A pool of its own
+//!
+//! ```
+//! use offlane::ThreadPoolExecutor;
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let pool = ThreadPoolExecutor::builder().name("thumbs").max_threads(8).queue_capacity(64).build()?;
+//!
+//! match pool.submit(|| (1..=20_u64).product::<u64>()).await {
+//!     Ok(product) => println!("{product}"),
+//!     Err(error) if error.is_rejected() => println!("busy, try again later: {error}"),
+//!     Err(error) => return Err(error.into()),
+//! }
+//! # Ok(()) }
+//! ```
+//!
+//! # In place of tokio's
+//!
+//! ```
+//! use offlane::{JoinError, JoinHandle, spawn_blocking}; // was tokio::task::{…}
+//!
+//! # #[tokio::main] async fn main() -> Result<(), JoinError> {
+//! let handle: JoinHandle<u32> = spawn_blocking(|| 6 * 7);
+//! assert_eq!(handle.await?, 42);
+//! # Ok(()) }
+//! ```
+//!
+//! # Waiting instead of failing, and options per job
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let pool = offlane::Builder::cpu_bound().build()?;
+//! let report = pool.job().label("report").priority(-1).max_queue_wait(Duration::from_secs(30));
+//! assert_eq!(report.submit_wait(|| "done").await?, "done");
+//!
+//! assert_eq!(pool.map(vec![1, 2, 3], |n| n * n).await?, [1, 4, 9]);
+//! println!("{}", pool.stats());
+//! # Ok(()) }
+//! ```
+//!
+//! # Where to look
+//!
+//! | To | See |
+//! |---|---|
+//! | Size a pool, or hook into it | [`Builder`], [`RejectionPolicy`], [`ThreadPoolExecutor::reconfigure`] |
+//! | Set a priority, delay, deadline or label, or repeat a job | [`JobBuilder`] |
+//! | Run many jobs | [`JobSet`], [`ThreadPoolExecutor::map`], [`ThreadPoolExecutor::map_stream`] |
+//! | Stop a running job | [`CancellationToken`] |
+//! | Keep a connection per thread | [`WorkerLocal`] |
+//! | See what a pool is doing | [`Stats`], [`Dump`] |
+//! | Exit without losing work | [`ThreadPoolExecutor::shutdown_and_wait`], [`WaitGuard`] |
+//!
+//! # Features
+//!
+//! | Feature | Default | What it adds |
+//! |---|---|---|
+//! | `tokio` | yes | Jobs run in their submitter's runtime context. Everything else works on any executor, or none. |
+//! | `tracing` | yes | Jobs run in their submitter's span, and the pool emits events. |
+//! | `tower` | | `PoolService` and `PoolLayer`, whose `poll_ready` reserves a slot. |
+//! | `metrics` | | Gauges, counters and histograms through the `metrics` facade. |
+//! | `serde` | | `PoolConfig`, to build and reload a pool from a file; `Stats` serializes. |
+//! | `test-util` | | tokio's paused clock stands still while a job is outstanding. |
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs, missing_debug_implementations)]
+
+mod adapt;
+mod clock;
+mod config;
+mod contain;
+mod executor;
+mod job;
+mod observe;
+mod pool;
+mod sync;
+
+pub use adapt::{
+    Batch, InvokeAnyError, JobSet, MapStream, MissedTicks, Periodic, Schedule, SetDefaultPoolError,
+    default_pool, set_default_pool, spawn_blocking,
+};
+#[cfg(feature = "tower")]
+pub use adapt::{PoolLayer, PoolService};
+#[cfg(feature = "serde")]
+pub use config::PoolConfig;
+pub use config::{BuildError, Builder, Growth, Reconfiguration, RejectionHandler, RejectionPolicy};
+pub use executor::{JobBuilder, ShutdownReport, ThreadPoolExecutor, WaitGuard, WeakPool};
+pub use job::{
+    AbortHandle, AbortOnDrop, CancellationToken, ErrorKind, JobId, JoinError, JoinHandle,
+    PendingJob, TrySubmitError,
+};
+pub use observe::{Dump, DumpedJob, JobInfo, JobReport, LabelStats, Stats, Timings};
+pub use pool::{Permit, Reserve, WorkerLocal, WorkerThread};

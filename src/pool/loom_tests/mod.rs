@@ -1,0 +1,1 @@
+//! The real threads and cells under loom.

@@ -1,0 +1,131 @@
+//! The pool's OS threads: their indexes, their names, and the handles to join them by.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::mem;
+
+use super::Shared;
+use super::desk::DeskRef;
+use crate::JobId;
+use crate::contain::drop_contained;
+use crate::sync::{Mutex, thread};
+
+/// What Linux keeps of a thread's name.
+const NAME_BYTES: usize = 15;
+
+pub(super) fn thread_name(pool: &str, suffix: impl Display) -> String {
+    let suffix = format!("-{suffix}");
+    let room = NAME_BYTES.saturating_sub(suffix.len()).min(pool.len());
+    let cut = (0..=room).rev().find(|&cut| pool.is_char_boundary(cut)).unwrap_or(0);
+    format!("{}{suffix}", &pool[..cut])
+}
+
+/// Stands for a thread from before it is spawned.
+pub(super) type ThreadKey = u64;
+
+#[derive(Default)]
+struct Threads {
+    /// By worker index.
+    desks: Vec<Option<DeskRef>>,
+    /// `None` until the spawn call has returned.
+    live: BTreeMap<ThreadKey, Option<thread::JoinHandle<()>>>,
+    /// Each exiting thread joins these, so that few are ever kept.
+    exited: Vec<thread::JoinHandle<()>>,
+    last_key: ThreadKey,
+    /// For each worker that is blocked in `blocking_join`: the job it waits for, and its own jobs.
+    joins: Vec<(JobId, Vec<JobId>)>,
+}
+
+#[derive(Default)]
+pub(super) struct Registry {
+    threads: Mutex<Threads>,
+    /// Held while joining, so that a second joiner does not return before the first.
+    joining: Mutex<()>,
+}
+
+impl Registry {
+    /// Takes the lowest free index.
+    pub(super) fn new_desk(&self, pool: &Shared) -> DeskRef {
+        let desks = &mut self.threads.lock().desks;
+        let index = desks.iter().position(Option::is_none).unwrap_or(desks.len());
+        if index == desks.len() {
+            desks.push(None);
+        }
+        desks[index].insert(DeskRef::new(pool.id, index, thread_name(&pool.name, index))).clone()
+    }
+
+    pub(super) fn free_desk(&self, desk: &DeskRef) {
+        self.threads.lock().desks[desk.index] = None;
+    }
+
+    pub(super) fn desks(&self) -> Vec<DeskRef> {
+        self.threads.lock().desks.iter().flatten().cloned().collect()
+    }
+
+    pub(super) fn expect_thread(&self) -> ThreadKey {
+        let mut threads = self.threads.lock();
+        threads.last_key += 1;
+        let key = threads.last_key;
+        threads.live.insert(key, None);
+        key
+    }
+
+    pub(super) fn spawned(&self, key: ThreadKey, handle: thread::JoinHandle<()>) {
+        let mut threads = self.threads.lock();
+        match threads.live.get_mut(&key) {
+            Some(slot) => *slot = Some(handle),
+            None => threads.exited.push(handle),
+        }
+    }
+
+    /// For a thread that never served: it is not joined.
+    pub(super) fn forget(&self, key: ThreadKey) {
+        let handle = self.threads.lock().live.remove(&key);
+        drop(handle);
+    }
+
+    /// Runs the calling thread's `last_step`, then joins the threads that exited before it.
+    /// Whoever joins this one has thereby joined them all.
+    pub(super) fn exit(&self, key: ThreadKey, last_step: impl FnOnce()) {
+        let mut threads = self.threads.lock();
+        let own = threads.live.remove(&key).flatten();
+        let earlier = mem::replace(&mut threads.exited, own.into_iter().collect());
+        drop(threads);
+        last_step();
+        join(earlier);
+    }
+
+    /// For a terminated pool, whose threads are all on their way out.
+    pub(super) fn join_all(&self) {
+        let _joining = self.joining.lock();
+        let mut threads = self.threads.lock();
+        let mut handles = mem::take(&mut threads.exited);
+        handles.extend(mem::take(&mut threads.live).into_values().flatten());
+        drop(threads);
+        join(handles);
+    }
+
+    /// Records that the worker running `own` waits for `awaited`, unless that closes a circle.
+    pub(super) fn begin_join(&self, own: Vec<JobId>, awaited: JobId) -> bool {
+        let joins = &mut self.threads.lock().joins;
+        let waits_for =
+            |job: &JobId| joins.iter().find(|join| join.1.contains(job)).map(|join| join.0);
+        let circular =
+            std::iter::successors(Some(awaited), waits_for).any(|job| own.contains(&job));
+        if !circular {
+            joins.push((awaited, own));
+        }
+        !circular
+    }
+
+    pub(super) fn end_join(&self, awaited: JobId) {
+        self.threads.lock().joins.retain(|join| join.0 != awaited);
+    }
+}
+
+fn join(handles: Vec<thread::JoinHandle<()>>) {
+    for handle in handles {
+        // Only a custom spawner's own code can have panicked.
+        drop_contained(handle.join());
+    }
+}

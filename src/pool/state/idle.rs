@@ -1,0 +1,130 @@
+//! Idle workers: who sleeps, who is woken, and whether spinning pays.
+//!
+//! Sleepers form a stack, so that light load keeps reusing the top one and the rest reach their
+//! keep-alive. A spinner is only the top sleeper, watching its parker before it blocks on it.
+
+use std::collections::VecDeque;
+
+use super::Effects;
+use crate::clock::Tick;
+
+/// How long a worker spins before it sleeps.
+pub(crate) const WORKER_SPIN: Tick = 50_000;
+
+/// How long a handle's first poll may spin.
+pub(crate) const JOIN_SPIN: Tick = 2_000;
+
+/// Arrivals within a spin's reach raise the score by one, and others lower it by two.
+const SCORE_TO_SPIN: u8 = 2;
+const MAX_SCORE: u8 = 4;
+
+/// After a spinner has lost its CPU, nobody spins for this many times as long as it was away.
+const STALL_PENALTY: Tick = 64;
+const MAX_PAUSE: Tick = 1_000_000_000;
+
+#[derive(Clone, Debug)]
+struct Sleeper<P> {
+    worker: P,
+    idle_since: Tick,
+    spins_until: Tick,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct IdleStack<P> {
+    /// Workers that were woken and have not yet come for a job.
+    searching: usize,
+    /// The top is at the back.
+    sleepers: VecDeque<Sleeper<P>>,
+    score: u8,
+    last_job_was_short: bool,
+    paused_until: Tick,
+}
+
+impl<P: PartialEq> IdleStack<P> {
+    pub(super) fn new() -> Self {
+        Self {
+            searching: 0,
+            sleepers: VecDeque::new(),
+            score: 0,
+            last_job_was_short: false,
+            paused_until: 0,
+        }
+    }
+
+    #[inline]
+    pub(super) fn wake_unless_searching<J, W>(&mut self, effects: &mut Effects<J, P, W>) {
+        if self.searching > 0 {
+            return;
+        }
+        if let Some(sleeper) = self.sleepers.pop_back() {
+            self.searching += 1;
+            effects.unpark = Some(sleeper.worker);
+        }
+    }
+
+    pub(super) fn wake_all<J, W>(&mut self, effects: &mut Effects<J, P, W>) {
+        self.searching += self.sleepers.len();
+        effects.unpark_more.extend(self.sleepers.drain(..).map(|sleeper| sleeper.worker));
+    }
+
+    /// A woken worker has come.
+    #[inline]
+    pub(super) fn end_search(&mut self) {
+        self.searching -= 1;
+    }
+
+    /// Takes a worker whose sleep timed out off the stack, unless a waker got there first.
+    pub(super) fn leave(&mut self, worker: &P) -> bool {
+        let position = self.sleepers.iter().position(|sleeper| sleeper.worker == *worker);
+        position.and_then(|position| self.sleepers.remove(position)).is_some()
+    }
+
+    /// Puts a worker to sleep, and says whether it spins first.
+    pub(super) fn push(&mut self, worker: P, idle_since: Tick, may_spin: bool, now: Tick) -> bool {
+        let mut sleeper = Sleeper { worker, idle_since, spins_until: 0 };
+        if self.has_spinner(now) {
+            self.sleepers.insert(self.sleepers.len() - 1, sleeper);
+            return false;
+        }
+        let spins = may_spin && self.score >= SCORE_TO_SPIN && now >= self.paused_until;
+        if spins {
+            sleeper.spins_until = now.saturating_add(WORKER_SPIN);
+        }
+        self.sleepers.push_back(sleeper);
+        spins
+    }
+
+    #[inline]
+    fn has_spinner(&self, now: Tick) -> bool {
+        self.sleepers.back().is_some_and(|top| now < top.spins_until)
+    }
+
+    /// Whether a job submitted now would probably be done within [`JOIN_SPIN`].
+    #[inline]
+    pub(super) fn answers_at_once(&self, now: Tick) -> bool {
+        self.last_job_was_short && self.has_spinner(now)
+    }
+
+    /// Scores an arrival that wakes a sleeper: would a spin have caught it?
+    #[inline]
+    pub(super) fn note_arrival(&mut self, now: Tick) {
+        if let (0, Some(top)) = (self.searching, self.sleepers.back()) {
+            let in_reach = now.saturating_sub(top.idle_since) < WORKER_SPIN;
+            self.score = if in_reach {
+                (self.score + 1).min(MAX_SCORE)
+            } else {
+                self.score.saturating_sub(2)
+            };
+        }
+    }
+
+    /// Notes how long the job took that left the queue empty.
+    pub(super) fn note_last_job(&mut self, run_time: Tick) {
+        self.last_job_was_short = run_time < JOIN_SPIN;
+    }
+
+    /// A spinner yielded and got its CPU back only after `away`: others need the CPU more.
+    pub(super) fn note_stall(&mut self, away: Tick, now: Tick) {
+        self.paused_until = now.saturating_add(away.saturating_mul(STALL_PENALTY).min(MAX_PAUSE));
+    }
+}

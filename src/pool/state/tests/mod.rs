@@ -1,0 +1,1 @@
+//! The state machine, checked without threads or clocks.

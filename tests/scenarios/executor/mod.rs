@@ -1,0 +1,1 @@
+//! Admission, threads, policies, hooks and shutdown.

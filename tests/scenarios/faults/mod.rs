@@ -1,0 +1,1 @@
+//! User code that panics or re-enters the pool.

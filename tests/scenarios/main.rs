@@ -1,0 +1,10 @@
+//! Behaviour as users see it, by scenario. One binary, so that it links once.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod drop_in;
+mod executor;
+mod faults;
+mod observe;
+mod scheduling;

@@ -1,0 +1,1 @@
+//! Stats, dumps, events, metrics and config files.

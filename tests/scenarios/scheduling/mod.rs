@@ -1,0 +1,1 @@
+//! Priorities, delays, deadlines, batches and streams.
