@@ -98,3 +98,12 @@ pub use job::{
 };
 pub use observe::{Dump, DumpedJob, JobInfo, JobReport, LabelStats, Stats, Timings};
 pub use pool::{Permit, Reserve, WorkerLocal, WorkerThread};
+
+/// Runs the examples in the README and the manual as doc tests.
+#[cfg(all(doctest, feature = "serde", feature = "tower"))]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+    #[doc = include_str!("../docs/operations.md")]
+    struct Operations;
+}
