@@ -211,7 +211,12 @@ impl<W: Work> Job for Cell<W> {
     fn discard(&self, cause: Cause) {
         if let Some((work, ambient)) = self.take_work() {
             let mut call = Call { cell: self, work: Some(work) };
-            self.header.runtime.enter_for(|| ambient.finish_unrun(|| call.fail(cause)));
+            if mem::needs_drop::<W>() {
+                self.header.runtime.enter_for(|| ambient.finish_unrun(|| call.fail(cause)));
+            } else {
+                drop_contained(ambient);
+                self.store(Err(cause));
+            }
             self.publish().fire();
         }
     }

@@ -148,8 +148,10 @@ impl Shared {
         if let Some(worker) = effects.unpark.take() {
             worker.parker.unpark();
         }
-        while let Some(worker) = effects.unpark_more.pop() {
-            worker.parker.unpark();
+        if !effects.unpark_more.is_empty() {
+            std::mem::take(&mut effects.unpark_more)
+                .iter()
+                .for_each(|worker| worker.parker.unpark());
         }
         #[cfg(feature = "metrics")]
         if let Some(meters) = &self.meters {
@@ -170,9 +172,13 @@ impl Shared {
     fn apply(self: &Arc<Self>, effects: Effects) {
         if effects.has_more() {
             self.apply_rest(effects);
+        } else {
+            // It owns no memory, and its destructor would check each of its lists again.
+            std::mem::forget(effects);
         }
     }
 
+    #[inline(never)]
     fn apply_rest(self: &Arc<Self>, effects: Effects) {
         match effects.timer {
             Some(TimerOrder::Start) => self.start_timer(),

@@ -3,8 +3,9 @@
 use std::mem;
 use std::sync::Arc;
 
-use super::state::{Claim, Load, Phase};
-use super::{Effects, Shared};
+use super::state::{Claim, Load, Phase, Refusal};
+use super::{Effects, Locked, Shared};
+use crate::clock::Tick;
 use crate::config::RejectionHandler;
 use crate::job::{
     Boxed, Cause, Cell, Closure, Header, Job, Options, Plain, Queued, Work, is_large,
@@ -20,6 +21,19 @@ pub(crate) struct Refused {
     pub(crate) cause: Cause,
     /// With the pool as it was at the refusal.
     pub(super) handler: Option<Box<(RejectionHandler, Stats)>>,
+}
+
+impl Refused {
+    fn new(job: Queued, Refusal { fate, load }: Refusal, locked: &Locked, now: Tick) -> Self {
+        let handler = locked.handler.as_ref().filter(|_| fate == Fate::Delegated);
+        let handler = handler.map(|handler| Box::new((handler.clone(), locked.state.stats(now))));
+        let cause = match (load, fate) {
+            (None, _) => Cause::ShutDown,
+            (Some(load), Fate::Discarded) => Cause::Discarded(load),
+            (Some(load), _) => Cause::Full(load),
+        };
+        Self { job, fate, load, cause, handler }
+    }
 }
 
 impl Shared {
@@ -92,39 +106,37 @@ impl Shared {
         }
         let job = Queued { job, origin: options.origin.clone() };
         let mut effects = Effects::new();
-        let admitted = self.step(&mut effects, |locked, effects| {
+        let mut refused = None;
+        let slot = self.step(&mut effects, |locked, effects| {
             match locked.state.admit(job, request, now, effects) {
                 Ok(admitted) => {
                     if admitted.imminent {
                         header.expect_soon();
                     }
-                    Ok(admitted.slot)
+                    Some(admitted.slot)
                 }
                 Err((job, refusal)) => {
-                    let handler =
-                        locked.handler.as_ref().filter(|_| refusal.fate == Fate::Delegated);
-                    let handler =
-                        handler.map(|handler| Box::new((handler.clone(), locked.state.stats(now))));
-                    let cause = match (refusal.load, refusal.fate) {
-                        (None, _) => Cause::ShutDown,
-                        (Some(load), Fate::Discarded) => Cause::Discarded(load),
-                        (Some(load), _) => Cause::Full(load),
-                    };
-                    Err(Refused { job, fate: refusal.fate, load: refusal.load, cause, handler })
+                    refused = Some(Refused::new(job, refusal, locked, now));
+                    None
                 }
             }
         });
-        let outcome = admitted.and_then(|slot| match mem::take(&mut effects.spawn) {
-            0 => Ok(()),
-            count => match self.start_workers_for(count, Some((slot, header.id.number()))) {
-                Err(Some((job, cause))) => {
-                    Err(Refused { job, fate: Fate::SpawnFailed, load: None, cause, handler: None })
-                }
-                Ok(()) | Err(None) => Ok(()),
-            },
-        });
+        if let Some(slot) = slot.filter(|_| effects.spawn > 0) {
+            let sponsor = Some((slot, header.id.number()));
+            if let Err(Some((job, cause))) =
+                self.start_workers_for(mem::take(&mut effects.spawn), sponsor)
+            {
+                refused = Some(Refused {
+                    job,
+                    fate: Fate::SpawnFailed,
+                    load: None,
+                    cause,
+                    handler: None,
+                });
+            }
+        }
         self.apply(effects);
-        outcome
+        refused.map_or(Ok(()), Err)
     }
 
     /// Takes the job out of the queue and resolves it as aborted, if it is there.

@@ -23,7 +23,7 @@ mod workers;
 #[cfg(all(test, not(offlane_loom)))]
 mod tests;
 
-pub(crate) use admission::{Claim, Request};
+pub(crate) use admission::{Claim, Refusal, Request};
 pub(crate) use effects::{Effects, Load, Removal, TimerOrder};
 pub(crate) use idle::{JOIN_SPIN, WORKER_SPIN};
 pub(crate) use lifecycle::Phase;
