@@ -1,0 +1,10 @@
+//! Starts the real binary and drives it over HTTP and with signals.
+
+mod harness;
+mod http;
+mod observe;
+mod overload;
+mod reload;
+mod routes;
+mod shutdown;
+mod start_up;
