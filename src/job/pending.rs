@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::abort::current_pool;
 use super::header::{ABORTED, HELD, MOVED};
-use super::{Cause, Job, JobId, Options, Ran, Turn};
+use super::{Cause, Job, JobId, Options, Queued, Ran, Turn};
 use crate::ThreadPoolExecutor;
 use crate::observe::Fate;
 use crate::pool::state::{Claim, Load};
@@ -80,7 +80,8 @@ impl PendingJob {
             started,
             top_level: false,
         };
-        current::with_guest_job(Some(Arc::clone(&self.job)), || {
+        let guest = Queued { job: Arc::clone(&self.job), origin: self.options.origin.clone() };
+        current::with_guest_job(guest, || {
             self.job.header().runtime.enter_for(|| while self.job.run(&turn) == Ran::Yielded {});
         });
         self.job.publish().fire();

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::Shared;
 use super::desk::DeskRef;
-use crate::job::Job;
+use crate::job::{Job, Queued};
 use crate::sync::per_thread;
 
 per_thread! {
@@ -18,7 +18,7 @@ per_thread! {
     static DESK: RefCell<Option<DeskRef>> = RefCell::new(None);
 }
 per_thread! {
-    /// A job that runs here without having been given to this thread by a pool.
+    /// A job that runs here outside any worker's job.
     static GUEST_JOB: RefCell<Option<Arc<dyn Job>>> = RefCell::new(None);
 }
 
@@ -71,11 +71,15 @@ pub(crate) fn job() -> Option<Arc<dyn Job>> {
     guest.or_else(|| DESK.try_with(|desk| desk.borrow().as_ref()?.innermost_job()).ok().flatten())
 }
 
-/// Makes `job` the current job during `body`, which must not unwind. `None` stands for the desk's.
-pub(crate) fn with_guest_job<T>(job: Option<Arc<dyn Job>>, body: impl FnOnce() -> T) -> T {
+/// Makes `job` the current job during `body`, which must not unwind. Inside a worker's job it goes
+/// on the desk, since it holds that pool's thread and `shutdown_now` must reach it.
+pub(crate) fn with_guest_job(job: Queued, body: impl FnOnce()) {
+    if let Some(desk) = desk().filter(|desk| desk.begin_guest(&job)) {
+        body();
+        return desk.end();
+    }
     let swap = |job| GUEST_JOB.try_with(|guest| guest.replace(job)).ok().flatten();
-    let outer = swap(job);
-    let value = body();
+    let outer = swap(Some(job.job));
+    body();
     swap(outer);
-    value
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Parker;
 use crate::clock::{Tick, duration};
-use crate::job::{Job, Queued};
+use crate::job::{Job, Queued, interrupt};
 use crate::sync::{Mutex, Padded};
 use crate::{DumpedJob, JobId};
 
@@ -15,11 +15,17 @@ struct Running {
     reported_slow: bool,
 }
 
+struct Work {
+    /// More than one while a job runs another on the same thread; the innermost is last.
+    running: Vec<Running>,
+    /// Every job that starts has its token set.
+    stopping: bool,
+}
+
 pub(crate) struct Desk {
     pub(super) parker: Padded<Parker>,
-    /// More than one while a job runs another inside `blocking_join`; the innermost is last.
     /// Under a lock of its own, which keeps this bookkeeping out of the pool's.
-    running: Mutex<Vec<Running>>,
+    work: Mutex<Work>,
     pub(super) pool_id: u64,
     pub(super) index: usize,
     pub(super) name: String,
@@ -30,10 +36,10 @@ pub(crate) struct Desk {
 pub(crate) struct DeskRef(Arc<Desk>);
 
 impl DeskRef {
-    pub(super) fn new(pool_id: u64, index: usize, name: String) -> Self {
+    pub(super) fn new(pool_id: u64, index: usize, name: String, stopping: bool) -> Self {
         Self(Arc::new(Desk {
             parker: Padded(Parker::new()),
-            running: Mutex::new(Vec::new()),
+            work: Mutex::new(Work { running: Vec::new(), stopping }),
             pool_id,
             index,
             name,
@@ -59,29 +65,47 @@ impl PartialEq for DeskRef {
 impl Desk {
     #[inline]
     pub(super) fn begin(&self, job: &Queued, started: Tick) {
-        self.running.lock().push(Running { job: job.clone(), started, reported_slow: false });
+        let mut work = self.work.lock();
+        work.running.push(Running { job: job.clone(), started, reported_slow: false });
+        let stopping = work.stopping;
+        drop(work);
+        if stopping {
+            interrupt(&*job.job);
+        }
+    }
+
+    /// Begins a job that the running one runs by itself, and whose age it takes. Returns false,
+    /// and does nothing, if none is running.
+    pub(super) fn begin_guest(&self, job: &Queued) -> bool {
+        let host_started = self.work.lock().running.last().map(|host| host.started);
+        host_started.map(|started| self.begin(job, started)).is_some()
     }
 
     /// The caller still holds the job, so this frees nothing.
     #[inline]
     pub(super) fn end(&self) {
-        self.running.lock().pop();
+        self.work.lock().running.pop();
     }
 
-    pub(super) fn jobs(&self) -> Vec<Arc<dyn Job>> {
-        self.running.lock().iter().map(|running| Arc::clone(&running.job.job)).collect()
+    pub(super) fn stop(&self) {
+        let mut work = self.work.lock();
+        work.stopping = true;
+        let jobs: Vec<Arc<dyn Job>> =
+            work.running.iter().map(|running| Arc::clone(&running.job.job)).collect();
+        drop(work);
+        jobs.iter().for_each(|job| interrupt(&**job));
     }
 
     pub(super) fn innermost_job(&self) -> Option<Arc<dyn Job>> {
-        self.running.lock().last().map(|running| Arc::clone(&running.job.job))
+        self.work.lock().running.last().map(|running| Arc::clone(&running.job.job))
     }
 
     pub(super) fn job_ids(&self) -> Vec<JobId> {
-        self.running.lock().iter().map(|running| running.job.job.header().id).collect()
+        self.work.lock().running.iter().map(|running| running.job.job.header().id).collect()
     }
 
     pub(super) fn dump(&self, now: Tick) -> Vec<DumpedJob> {
-        self.running.lock().iter().map(|running| self.describe(running, now)).collect()
+        self.work.lock().running.iter().map(|running| self.describe(running, now)).collect()
     }
 
     /// Adds to `slow` the jobs that have newly passed `threshold`, and lowers `next` to when the
@@ -93,7 +117,8 @@ impl Desk {
         slow: &mut Vec<DumpedJob>,
         next: &mut Tick,
     ) {
-        for running in self.running.lock().iter_mut().filter(|running| !running.reported_slow) {
+        for running in self.work.lock().running.iter_mut().filter(|running| !running.reported_slow)
+        {
             let slow_at = running.started.saturating_add(threshold);
             if slow_at <= now {
                 running.reported_slow = true;

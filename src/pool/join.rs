@@ -65,8 +65,7 @@ impl Shared {
                 return (fate, ended);
             }
         };
-        let (fate, ended) =
-            current::with_guest_job(None, || job.header().runtime.enter_for(run_to_end));
+        let (fate, ended) = job.header().runtime.enter_for(run_to_end);
         let lap = Lap { label: entry.job.origin.label_row(), started };
         self.decide(|state, _| state.finish_inline(lap, fate, ended));
         job.publish().fire();

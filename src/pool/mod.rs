@@ -37,7 +37,7 @@ use crate::job::{JobId, Queued};
 use crate::observe::{CallerHooks, Events, LabelTable, WorkerHooks};
 #[cfg(feature = "metrics")]
 use crate::observe::{Meters, Reading};
-use crate::sync::atomic::AtomicBool;
+
 use crate::sync::{Mutex, Padded};
 use desk::DeskRef;
 use registry::Registry;
@@ -72,8 +72,7 @@ pub(crate) struct Shared {
     worker_hooks: Mutex<Arc<WorkerHooks>>,
     registry: Registry,
     timer_parker: Parker,
-    /// `shutdown_now` was called: every job that starts has its token set.
-    stopping: AtomicBool,
+
     /// With one CPU, a spinner only keeps the thread that it waits for from running.
     can_spin: bool,
 }
@@ -106,7 +105,7 @@ impl Shared {
             worker_hooks: Mutex::new(Arc::new(worker_hooks)),
             registry: Registry::default(),
             timer_parker: Parker::new(),
-            stopping: AtomicBool::new(false),
+
             can_spin,
             fixed,
         });

@@ -20,6 +20,9 @@ pub(super) fn thread_name(pool: &str, suffix: impl Display) -> String {
     format!("{}{suffix}", &pool[..cut])
 }
 
+/// Past this many, exited threads are detached, since each unjoined one keeps its stack mapped.
+const MAX_UNJOINED: usize = 4096;
+
 /// Stands for a thread from before it is spawned.
 pub(super) type ThreadKey = u64;
 
@@ -31,7 +34,10 @@ struct Threads {
     live: BTreeMap<ThreadKey, Option<thread::JoinHandle<()>>>,
     /// Each exiting thread joins these, so that few are ever kept.
     exited: Vec<thread::JoinHandle<()>>,
+    reaping: bool,
     last_key: ThreadKey,
+    /// `shutdown_now` was called.
+    stopping: bool,
     /// For each worker that is blocked in `blocking_join`: the job it waits for, and its own jobs.
     joins: Vec<(JobId, Vec<JobId>)>,
 }
@@ -46,12 +52,14 @@ pub(super) struct Registry {
 impl Registry {
     /// Takes the lowest free index.
     pub(super) fn new_desk(&self, pool: &Shared) -> DeskRef {
-        let desks = &mut self.threads.lock().desks;
+        let Threads { desks, stopping, .. } = &mut *self.threads.lock();
         let index = desks.iter().position(Option::is_none).unwrap_or(desks.len());
         if index == desks.len() {
             desks.push(None);
         }
-        desks[index].insert(DeskRef::new(pool.id, index, thread_name(&pool.name, index))).clone()
+        desks[index]
+            .insert(DeskRef::new(pool.id, index, thread_name(&pool.name, index), *stopping))
+            .clone()
     }
 
     pub(super) fn free_desk(&self, desk: &DeskRef) {
@@ -60,6 +68,12 @@ impl Registry {
 
     pub(super) fn desks(&self) -> Vec<DeskRef> {
         self.threads.lock().desks.iter().flatten().cloned().collect()
+    }
+
+    /// Sets the token of every job that a worker is running, or will.
+    pub(super) fn stop(&self) {
+        self.threads.lock().stopping = true;
+        self.desks().iter().for_each(|desk| desk.stop());
     }
 
     pub(super) fn expect_thread(&self) -> ThreadKey {
@@ -84,15 +98,23 @@ impl Registry {
         drop(handle);
     }
 
-    /// Runs the calling thread's `last_step`, then joins the threads that exited before it.
-    /// Whoever joins this one has thereby joined them all.
-    pub(super) fn exit(&self, key: ThreadKey, last_step: impl FnOnce()) {
+    /// The calling thread's last act: it joins the threads that exited before it, unless another is
+    /// doing so. A thread that is stuck in a `thread_local!` destructor thus holds up only one more.
+    pub(super) fn exit(&self, key: ThreadKey) {
         let mut threads = self.threads.lock();
+        if !mem::replace(&mut threads.reaping, true) {
+            while !threads.exited.is_empty() {
+                let earlier = mem::take(&mut threads.exited);
+                drop(threads);
+                join(earlier);
+                threads = self.threads.lock();
+            }
+            threads.reaping = false;
+        }
         let own = threads.live.remove(&key).flatten();
-        let earlier = mem::replace(&mut threads.exited, own.into_iter().collect());
-        drop(threads);
-        last_step();
-        join(earlier);
+        if threads.exited.len() < MAX_UNJOINED {
+            threads.exited.extend(own);
+        }
     }
 
     /// For a terminated pool, whose threads are all on their way out.

@@ -6,8 +6,8 @@ use super::state::{Entry, Until};
 use super::{Effects, Shared, Watch, current};
 use crate::clock::{NEVER, Tick};
 use crate::contain::contain;
-use crate::job::{Cause, Options, Queued, Start, interrupt};
-use crate::sync::atomic::Ordering;
+use crate::job::{Cause, Options, Queued, Start};
+
 use crate::{JobId, JoinError, PendingJob};
 
 impl Shared {
@@ -18,13 +18,9 @@ impl Shared {
 
     pub(crate) fn shutdown_now(self: &Arc<Self>) -> Vec<PendingJob> {
         let mut effects = Effects::new();
-        let unstarted = self.step(&mut effects, |locked, effects| {
-            self.stopping.store(true, Ordering::Relaxed);
-            locked.state.shutdown_now(effects)
-        });
-        for job in self.registry.desks().iter().flat_map(|desk| desk.jobs()) {
-            interrupt(&*job);
-        }
+        let unstarted =
+            self.step(&mut effects, |locked, effects| locked.state.shutdown_now(effects));
+        self.registry.stop();
         let pending = unstarted.into_iter().map(|entry| self.hand_back(entry)).collect();
         self.apply(effects);
         pending

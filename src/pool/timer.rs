@@ -42,7 +42,7 @@ impl Shared {
                 TimerStep::FindSlowJobs(threshold) => {
                     next_slow_job = self.report_slow_jobs(threshold, now)
                 }
-                TimerStep::Exit => return self.registry.exit(key, || ()),
+                TimerStep::Exit => return self.registry.exit(key),
             }
         }
     }

@@ -8,9 +8,8 @@ use super::state::{Entry, Lap, Step, Visit, WORKER_SPIN};
 use super::{Effects, Shared, current, worker_local};
 use crate::clock::Tick;
 use crate::contain::{catch, contain};
-use crate::job::{Queued, Ran, Runtime, Turn, interrupt};
+use crate::job::{Queued, Ran, Runtime, Turn};
 use crate::observe::WorkerHooks;
-use crate::sync::atomic::Ordering;
 
 /// A spinner keeps its CPU for this long, then offers it to other threads between looks.
 const SPIN_WITHOUT_YIELDING: Tick = 3_000;
@@ -42,8 +41,8 @@ pub(super) fn main(launch: &Launch) {
     }
     drop(hooks);
     pool.registry.free_desk(desk);
-    pool.registry
-        .exit(launch.key, || pool.decide(|state, effects| state.release_attendants(1, effects)));
+    pool.decide(|state, effects| state.release_attendants(1, effects));
+    pool.registry.exit(launch.key);
 }
 
 struct Worker<'a> {
@@ -161,10 +160,7 @@ impl Shared {
     ) -> (Ran, Tick) {
         let Queued { job, origin } = &entry.job;
         desk.begin(&entry.job, started);
-        // `shutdown_now` sets this and then reads the desk, so one of the two sees the other.
-        if self.stopping.load(Ordering::Relaxed) {
-            interrupt(&**job);
-        }
+
         let ran =
             job.run(&Turn { pool: self, hooks, origin, due: entry.since, started, top_level });
         desk.end();

@@ -8,3 +8,4 @@ mod executor;
 mod faults;
 mod observe;
 mod scheduling;
+mod stuck_threads;
