@@ -261,6 +261,7 @@ where
 {
     type Output = Option<Vec<R>>;
     type Stored = Option<Vec<R>>;
+    const CAN_YIELD: bool = true;
 
     fn call(mut self) -> ControlFlow<Self::Stored, Self> {
         if !mem::replace(&mut self.responsible, true) {

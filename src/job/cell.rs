@@ -21,6 +21,9 @@ use crate::sync::Mutex;
 pub(crate) trait Job: Send + Sync {
     fn header(&self) -> &Header;
 
+    /// Whether it may go back to the queue after it has started.
+    fn can_yield(&self) -> bool;
+
     /// Runs the work and stores its result, unpublished.
     fn run(&self, turn: &Turn<'_>) -> Ran;
 
@@ -72,8 +75,8 @@ pub(crate) struct Wakeup {
 
 impl Wakeup {
     #[inline]
-    pub(crate) fn fire(self) {
-        if let Some(waker) = self.waker {
+    pub(crate) fn fire(&mut self) {
+        if let Some(waker) = self.waker.take() {
             contain(|| waker.wake());
         }
     }
@@ -194,6 +197,10 @@ impl<W: Work> Job for Cell<W> {
     #[inline]
     fn header(&self) -> &Header {
         &self.header
+    }
+
+    fn can_yield(&self) -> bool {
+        W::CAN_YIELD
     }
 
     fn run(&self, turn: &Turn<'_>) -> Ran {

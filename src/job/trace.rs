@@ -51,7 +51,7 @@ mod enabled {
         ) -> Result<(), PanicPayload> {
             // Setting a default writes a counter that every `tracing` call in the process reads.
             let in_place = top_level && dispatcher::get_default(address_of) == self.address;
-            let _default = (!in_place).then(|| dispatcher::set_default(&self.subscriber));
+            let _default = (!in_place).then(|| self.make_default());
             let Some(span) = &self.span else {
                 body();
                 return Ok(());
@@ -63,6 +63,11 @@ mod enabled {
                 self.close();
             }
             Ok(())
+        }
+
+        /// tracing panics if this is tried from inside a subscriber's callback.
+        fn make_default(&self) -> Option<dispatcher::DefaultGuard> {
+            contain(|| dispatcher::set_default(&self.subscriber))
         }
 
         /// Its subscriber must be the default: a registry closes a span's parents through that.
@@ -77,7 +82,7 @@ mod enabled {
         #[inline]
         fn drop(&mut self) {
             if self.has_span() {
-                let _default = dispatcher::set_default(&self.subscriber);
+                let _default = self.make_default();
                 self.close();
             }
         }

@@ -15,6 +15,8 @@ pub(crate) trait Work: Send + Sized + 'static {
     /// The output as the cell keeps it.
     type Stored: Send + 'static;
 
+    const CAN_YIELD: bool = false;
+
     /// `Continue` gives the thread up, to be called again after the jobs that are waiting.
     fn call(self) -> ControlFlow<Self::Stored, Self>;
 

@@ -9,6 +9,9 @@ use super::{Parker, Shared, current};
 use crate::clock::{NEVER, Tick};
 use crate::job::{Job, Queued};
 
+/// A job that yields may go back to a queue that has no thread left but the one that waits for it.
+const LOOK_AGAIN_AFTER: Tick = 1_000_000;
+
 impl Shared {
     /// Returns false, at once, if the wait could be for this very thread.
     pub(crate) fn block_until_done(self: &Arc<Self>, job: &dyn Job) -> bool {
@@ -51,6 +54,7 @@ impl Shared {
         }) {
             Inline::Run(entry) => self.finish_inline(desk, &entry, now),
             Inline::NotDue(due) => return due,
+            Inline::NotQueued if job.can_yield() => return now + LOOK_AGAIN_AFTER,
             Inline::NotQueued => {}
         }
         NEVER

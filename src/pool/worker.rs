@@ -101,9 +101,9 @@ impl Worker<'_> {
         let step = self.pool.step(&mut effects, |locked, effects| {
             locked.state.visit(self.desk, visit, self.now, effects)
         });
-        if let Some(finished) = finished {
-            let wakeup = finished.job.publish();
-            drop(finished);
+        // Kept until the waiters for the job's slot have been woken too.
+        let mut wakeup = finished.map(|finished| finished.job.publish());
+        if let Some(wakeup) = &mut wakeup {
             wakeup.fire();
         }
         self.pool.apply(effects);
