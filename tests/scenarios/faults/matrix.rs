@@ -16,7 +16,7 @@ use super::plan::{Cell, End, Fault, Plan, Site};
 use super::probe::{Probe, Token, muted};
 use super::stage::{HOOKS, SUBJECT, Stage};
 use super::waker::waker;
-use crate::support::{Gate, terminate, watchdog};
+use crate::support::{Gate, OnDrop, terminate, watchdog};
 
 #[test]
 fn user_code_may_panic_anywhere() {
@@ -160,7 +160,9 @@ fn play(cell: Cell) {
 /// A job that stays queued, in a span if there is a subscriber, for `Fault::Abort` to abort.
 fn add_bystander(stage: &Stage) {
     let _span = tracing::info_span!("bystander").entered();
-    let job = stage.pool.job().bypass_queue_limit().delay(Duration::MAX).submit(|| ());
+    // Only a closure with a destructor is dropped in its span.
+    let closure = OnDrop::new(|| ()).job();
+    let job = stage.pool.job().bypass_queue_limit().delay(Duration::MAX).submit(closure);
     stage.probe.targets.lock().unwrap().push(job.abort_handle());
     stage.probe.others.lock().unwrap().push(job);
 }
