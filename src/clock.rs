@@ -16,6 +16,10 @@ pub(crate) fn duration(span: Tick) -> Duration {
     Duration::from_nanos(span)
 }
 
+/// Shared by all clocks, or a job that moves between pools would see real time pass.
+#[cfg(offlane_loom)]
+static LOOM_START: std::sync::LazyLock<Instant> = std::sync::LazyLock::new(Instant::now);
+
 #[derive(Debug)]
 pub(crate) struct Clock {
     start: Instant,
@@ -27,7 +31,10 @@ pub(crate) struct Clock {
 impl Clock {
     pub(crate) fn new() -> Self {
         Self {
+            #[cfg(not(offlane_loom))]
             start: Instant::now(),
+            #[cfg(offlane_loom)]
+            start: *LOOM_START,
             #[cfg(offlane_loom)]
             injected: 0.into(),
         }

@@ -1,1 +1,13 @@
-//! The real threads and cells under loom.
+//! Interleavings of the real pool, explored by loom. `.ci/loom` runs them.
+//!
+//! A lost wake-up or an unresolved handle leaves every thread blocked, which loom reports as a
+//! deadlock. Spinning is off, and time moves only in [`support::advance`].
+
+mod aborting;
+mod completion;
+mod spawning;
+mod stopping;
+mod support;
+mod timing;
+mod waiters;
+mod waking;
