@@ -12,15 +12,28 @@ use crate::random::Random;
 
 static OPEN_BOOKS: AtomicUsize = AtomicUsize::new(0);
 
-thread_local!(static IS_IDLE_WORKER: Cell<bool> = const { Cell::new(false) });
+thread_local! {
+    /// On a worker between jobs, its pool's books. Those of a job that was moved are another pool's.
+    static IDLE_WORKER_OF: Cell<Option<Arc<Books>>> = const { Cell::new(None) };
+}
 
 /// Each pool's hooks, closures and results hold its books, so one that is never dropped shows here.
 pub fn open_books() -> usize {
     OPEN_BOOKS.load(SeqCst)
 }
 
-pub fn mark_worker() {
-    IS_IDLE_WORKER.set(true);
+pub fn mark_worker(books: &Arc<Books>) {
+    IDLE_WORKER_OF.set(Some(Arc::clone(books)));
+}
+
+/// Jobs that run on their submitter, or inside another job, are outside the pool's limit.
+fn count_as_running(body: impl FnOnce()) {
+    let Some(books) = IDLE_WORKER_OF.take() else { return body() };
+    let running = books.running.fetch_add(1, SeqCst) + 1;
+    assert!(running <= books.ceiling, "{running} jobs run on {} threads", books.ceiling);
+    body();
+    books.running.fetch_sub(1, SeqCst);
+    IDLE_WORKER_OF.set(Some(books));
 }
 
 /// One pool's.
@@ -36,18 +49,6 @@ impl Books {
         Arc::new(Self { ceiling, running: AtomicUsize::new(0) })
     }
 
-    /// Jobs that run on their submitter, or inside another job, are outside the pool's limit.
-    fn while_running(&self, body: impl FnOnce()) {
-        if !IS_IDLE_WORKER.replace(false) {
-            return body();
-        }
-        let running = self.running.fetch_add(1, SeqCst) + 1;
-        assert!(running <= self.ceiling, "{running} jobs run on {} threads", self.ceiling);
-        body();
-        self.running.fetch_sub(1, SeqCst);
-        IS_IDLE_WORKER.set(true);
-    }
-
     pub fn job(self: &Arc<Self>, random: &mut Random) -> (Job, Receipt) {
         let act = match random.below(4096) {
             0..8 => Act::Panic,
@@ -55,7 +56,7 @@ impl Books {
             12 => Act::Sleep(random.micros(200)),
             _ => Act::Return,
         };
-        let record = Record { books: Arc::clone(self), act, runs: 0.into(), drops: 0.into() };
+        let record = Record { _books: Arc::clone(self), act, runs: 0.into(), drops: 0.into() };
         let record = Arc::new(record);
         (Job(Arc::clone(&record)), Receipt(record))
     }
@@ -76,7 +77,7 @@ enum Act {
 }
 
 struct Record {
-    books: Arc<Books>,
+    _books: Arc<Books>,
     act: Act,
     runs: AtomicU8,
     drops: AtomicU8,
@@ -92,7 +93,7 @@ impl Job {
 
     pub fn run_with(self, also: impl FnOnce()) -> Receipt {
         self.0.runs.fetch_add(1, SeqCst);
-        self.0.books.while_running(|| {
+        count_as_running(|| {
             also();
             match self.0.act {
                 Act::Yield => std::thread::yield_now(),

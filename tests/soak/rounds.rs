@@ -47,7 +47,7 @@ impl Round {
     pub fn new(random: &mut Random, limited: bool) -> (Arc<Self>, mpsc::Receiver<()>) {
         let books = Books::new(if limited { 8 } else { random.pick(&[1, 2, 2, 3, 4, 8]) });
         let (sender, terminated) = mpsc::channel();
-        let held = Arc::clone(&books);
+        let (for_workers, held) = (Arc::clone(&books), Arc::clone(&books));
         let mut builder = Builder::fixed(books.ceiling)
             .core_threads(random.below(books.ceiling + 1))
             .growth(random.pick(GROWTHS))
@@ -58,7 +58,8 @@ impl Round {
             .max_waiters(random.pick(&[2, usize::MAX, usize::MAX]))
             .keep_delayed_at_shutdown(random.pick(&[Duration::ZERO, HOUR]))
             .spin(random.one_in(2))
-            .on_thread_start(|_| mark_worker())
+            .on_thread_start(move |_| mark_worker(&for_workers))
+            // This hook lasts as long as the pool's memory, so a pool that leaks keeps its books.
             .on_rejection(move |_, _| _ = &*held)
             .on_termination(move || sender.send(()).unwrap());
         if limited {
