@@ -71,6 +71,7 @@ impl JobBuilder<'_> {
             (self.pool.shared(), self.options.located(), Arc::new(Crew::new()));
         let first =
             pool.package_work(Lane::first(pool, &options, &crew, Vec::from_iter(items), map));
+        crew.announce(&first);
         pool.submit(&first, &options, Claim::Policy);
         let id = first.id();
         crew.enlist(first);

@@ -50,12 +50,23 @@ impl<R> Crew<R> {
         }
     }
 
+    /// Puts a lane within reach of `stop` before it is submitted: it may run, even to its end,
+    /// before submitting returns.
+    pub(super) fn announce(&self, lane: &LaneHandle<R>) {
+        self.jobs.lock().push(lane.job());
+        self.withdraw_if_stopped(lane);
+    }
+
+    /// Has the batch wait for a lane that has been submitted.
     pub(super) fn enlist(&self, lane: LaneHandle<R>) {
-        let job = lane.job();
-        self.jobs.lock().push(Arc::clone(&job));
+        // A stop may have searched the queue before the lane got there.
+        self.withdraw_if_stopped(&lane);
         self.unjoined.lock().push(lane);
-        if self.is_stopped() {
-            withdraw(&*job, Fate::Aborted);
+    }
+
+    fn withdraw_if_stopped(&self, lane: &LaneHandle<R>) {
+        if self.stopped.load(Ordering::SeqCst) {
+            lane.abort();
         }
     }
 
@@ -73,10 +84,6 @@ impl<R> Crew<R> {
         self.stopped.store(true, Ordering::SeqCst);
         let jobs = mem::take(&mut *self.jobs.lock());
         jobs.iter().for_each(|job| withdraw(&**job, fate));
-    }
-
-    fn is_stopped(&self) -> bool {
-        self.stopped.load(Ordering::SeqCst)
     }
 
     pub(super) fn was_aborted(&self) -> bool {
@@ -186,6 +193,7 @@ where
         let has_work = !unclaimed.is_empty() || stealers.lock().iter().any(|lane| !lane.is_empty());
         if has_work && pool.read(|state| state.has_spare_thread()) {
             let helper = pool.package_work(Self::new(Arc::clone(&self.task), None));
+            self.task.crew.announce(&helper);
             match pool.admit(
                 helper.job(),
                 helper.header(),
@@ -220,7 +228,8 @@ where
         while let Some(mut piece) = next {
             piece.results.reserve_exact(piece.items.len());
             while piece.items.len() > 0 {
-                if last_look >= slice_ends {
+                // A stopped lane ends below. In the queue, it would keep the batch from resolving.
+                if last_look >= slice_ends && !token.is_cancelled() {
                     if task.pool.read(|state| state.is_contended()) {
                         self.pieces.push(piece);
                         return ControlFlow::Continue(());

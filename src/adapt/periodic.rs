@@ -110,7 +110,9 @@ struct Series<T> {
 impl<T: Send + 'static> Series<T> {
     async fn run(self, job: SharedJob<T>) {
         let clock = &self.pool.clock;
-        let mut due = self.options.start.due(clock, clock.now());
+        let began = clock.now();
+        // A start that has passed means now, and leaves no ticks to catch up on.
+        let mut due = self.options.start.due(clock, began).max(began);
         let mut first = true;
         let last_run = loop {
             let options = Options { start: Start::at_tick(due, clock), ..self.options.clone() };
