@@ -15,7 +15,8 @@ use crate::support::{HOUR, balanced_stats, terminate};
 /// So large that a limit on address space refuses a thread long before it refuses an allocation.
 const LIMITED_STACK: usize = 256 << 20;
 
-const CAPACITIES: &[usize] = &[0, 1, 8, 256, 1024, 1024, 4096, usize::MAX];
+/// Mostly large, since a refusal is so quick that small ones would make up most of the jobs.
+const CAPACITIES: &[usize] = &[0, 1, 8, 256, 4096, 4096, 8192, 8192, usize::MAX, usize::MAX];
 const KEEP_ALIVES: &[Duration] = &[Duration::from_nanos(1), Duration::from_micros(300), HOUR, HOUR];
 const GROWTHS: &[Growth] = &[Growth::QueueFirst, Growth::ThreadsFirst];
 
