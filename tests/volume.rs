@@ -1,0 +1,133 @@
+//! Many jobs, and what they cost in memory. A binary of its own, for its counting allocator.
+
+mod support;
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+
+use offlane::{Builder, ThreadPoolExecutor};
+
+use support::{balanced_stats, occupy, terminate, watchdog};
+
+static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
+static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+/// Room for what the test harness allocates meanwhile, and for what a pool keeps at hand.
+const SLACK_BYTES: usize = 256 << 10;
+
+struct Counting;
+
+// SAFETY: every call is passed on to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.fetch_add(1, Relaxed);
+        LIVE_BYTES.fetch_add(layout.size(), Relaxed);
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        LIVE_BYTES.fetch_sub(layout.size(), Relaxed);
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+/// The counters are the process's, so tests take turns and leave no thread behind.
+fn alone(builder: Builder, test: impl FnOnce(&ThreadPoolExecutor) + Send + 'static) {
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    watchdog(move || {
+        let pool = builder.build().unwrap();
+        test(&pool);
+        terminate(&pool);
+    });
+}
+
+/// Returns a gauge of how far the heap has grown since this call.
+fn growth_from_now() -> impl Fn() -> usize {
+    let before = LIVE_BYTES.load(Relaxed);
+    move || LIVE_BYTES.load(Relaxed).saturating_sub(before)
+}
+
+#[test]
+fn a_hundred_thousand_jobs_in_turn_are_never_refused_by_a_hand_off() {
+    alone(Builder::cached(1), |pool| {
+        for number in 0..100_000 {
+            assert_eq!(pool.submit(move || number).blocking_join().unwrap(), number);
+        }
+        let stats = balanced_stats(pool);
+        assert_eq!((stats.completed, stats.rejected, stats.largest_threads), (100_000, 0, 1));
+    });
+}
+
+#[test]
+fn a_million_aborts_behind_a_stuck_worker_take_no_memory() {
+    alone(Builder::single().queue_capacity(2), |pool| {
+        let _stuck = occupy(pool, 1);
+        let _head_of_the_queue = pool.submit(|| ());
+        let growth = growth_from_now();
+        for _ in 0..1_000_000 {
+            pool.submit(|| ()).abort();
+            assert!(growth() < SLACK_BYTES, "grew by {} bytes", growth());
+        }
+        let stats = balanced_stats(pool);
+        assert_eq!((stats.aborted, stats.rejected, stats.queued), (1_000_000, 0, 1));
+    });
+}
+
+#[test]
+fn an_awaited_job_costs_one_allocation() {
+    const JOBS: usize = 5000;
+    alone(Builder::single(), |pool| {
+        pool.prestart_core_threads();
+        // Outside a runtime, where `test-util` has no clock to hold.
+        futures::executor::block_on(async {
+            let before = ALLOCATIONS.load(Relaxed);
+            for number in 0..JOBS {
+                assert_eq!(pool.submit(move || number).await.unwrap(), number);
+            }
+            let allocations = ALLOCATIONS.load(Relaxed) - before;
+            assert!((JOBS..JOBS + JOBS / 10).contains(&allocations), "{allocations}");
+        });
+    });
+}
+
+#[test]
+fn a_queued_empty_job_takes_at_most_256_bytes() {
+    alone(Builder::single().unbounded_queue(), |pool| {
+        let _stuck = occupy(pool, 1);
+        let growth = growth_from_now();
+        for queued in 1..=70_000 {
+            pool.execute(|| ()).unwrap();
+            // At every length, so also just after the queue has grown.
+            assert!(growth() <= 256 * queued + SLACK_BYTES, "{} bytes each", growth() / queued);
+        }
+    });
+}
+
+#[test]
+fn a_burst_gives_its_memory_back() {
+    alone(Builder::single().unbounded_queue(), |pool| {
+        let stuck = occupy(pool, 1);
+        let growth = growth_from_now();
+        (0..50_000).for_each(|_| pool.execute(|| ()).unwrap());
+        let last = pool.submit(|| ());
+        assert!(growth() > 10 * SLACK_BYTES);
+        drop(stuck);
+        last.blocking_join().unwrap();
+        assert!(growth() < SLACK_BYTES, "kept {} bytes", growth());
+    });
+}
+
+#[test]
+fn limits_allocate_nothing_up_front() {
+    alone(Builder::single(), |_| {
+        let growth = growth_from_now();
+        let huge = [1 << 30, usize::MAX]
+            .map(|limit| Builder::fixed(limit).queue_capacity(limit).build().unwrap());
+        assert!(growth() < SLACK_BYTES, "{} bytes for {huge:?}", growth());
+    });
+}
