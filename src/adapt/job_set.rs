@@ -128,7 +128,7 @@ impl<T> JobSet<T> {
     /// # }
     /// ```
     pub async fn join_next(&mut self) -> Option<Result<T, JoinError>> {
-        Some(poll_fn(|cx| self.poll_finished(cx)).await?.take())
+        poll_fn(|cx| self.poll_join_next(cx)).await
     }
 
     /// Like [`join_next`](Self::join_next), with the job's id. An error has [its own](JoinError::id).
@@ -141,8 +141,41 @@ impl<T> JobSet<T> {
     /// # }
     /// ```
     pub async fn join_next_with_id(&mut self) -> Option<Result<(JobId, T), JoinError>> {
-        let handle = poll_fn(|cx| self.poll_finished(cx)).await?;
-        Some(handle.take().map(|value| (handle.id(), value)))
+        poll_fn(|cx| self.poll_finished(cx)).await.map(take_with_id)
+    }
+
+    /// [`join_next`](Self::join_next) for a future that is written by hand. Only the latest waker
+    /// is woken.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() {
+    /// let mut set = offlane::JobSet::from_iter([offlane::spawn_blocking(|| 42)]);
+    /// assert_eq!(std::future::poll_fn(|cx| set.poll_join_next(cx)).await.unwrap().unwrap(), 42);
+    /// # }
+    /// ```
+    pub fn poll_join_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<T, JoinError>>> {
+        self.poll_finished(cx).map(|handle| Some(handle?.take()))
+    }
+
+    /// Every value, in the order of completion.
+    ///
+    /// # Errors
+    ///
+    /// The first error, at which the other jobs are aborted. tokio's method panics there, but a
+    /// rejection is no reason to.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), offlane::JoinError> {
+    /// let set: offlane::JobSet<u32> = (1..=3).map(|n| offlane::spawn_blocking(move || n)).collect();
+    /// assert_eq!(set.join_all().await?.iter().sum::<u32>(), 6);
+    /// # Ok(()) }
+    /// ```
+    pub async fn join_all(mut self) -> Result<Vec<T>, JoinError> {
+        let mut values = Vec::with_capacity(self.len());
+        while let Some(result) = self.join_next().await {
+            values.push(result?);
+        }
+        Ok(values)
     }
 
     /// The next result if one is ready.
@@ -154,6 +187,31 @@ impl<T> JobSet<T> {
     /// ```
     pub fn try_join_next(&mut self) -> Option<Result<T, JoinError>> {
         Some(self.pop_finished()?.take())
+    }
+
+    /// Like [`try_join_next`](Self::try_join_next), with the job's id.
+    ///
+    /// ```
+    /// assert!(offlane::JobSet::<()>::new().try_join_next_with_id().is_none());
+    /// ```
+    pub fn try_join_next_with_id(&mut self) -> Option<Result<(JobId, T), JoinError>> {
+        self.pop_finished().map(take_with_id)
+    }
+
+    /// Aborts every job, and waits for those that are running. Their results are dropped.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() {
+    /// let mut set = offlane::JobSet::new();
+    /// set.spawn_blocking(|| offlane::CancellationToken::current().sleep(std::time::Duration::MAX));
+    /// set.shutdown().await;
+    /// assert!(set.is_empty());
+    /// # }
+    /// ```
+    pub async fn shutdown(&mut self) {
+        self.abort_all();
+        // Dropped unread, so that a panic reaches `on_unawaited_panic`.
+        while poll_fn(|cx| self.poll_finished(cx)).await.is_some() {}
     }
 
     /// Aborts every job. They stay in the set, to be joined.
@@ -207,11 +265,19 @@ impl<T> JobSet<T> {
     }
 }
 
+fn take_with_id<T>(handle: JoinHandle<T>) -> Result<(JobId, T), JoinError> {
+    handle.take().map(|value| (handle.id(), value))
+}
+
 impl<T> Stream for JobSet<T> {
     type Item = Result<T, JoinError>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        self.poll_finished(cx).map(|handle| Some(handle?.take()))
+        self.poll_join_next(cx)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.len(), Some(self.len()))
     }
 }
 
