@@ -6,13 +6,14 @@ use std::fmt;
 use std::sync::{Arc, Weak};
 
 use super::current;
-use crate::contain::drop_contained;
+use crate::contain::Contained;
 use crate::sync::per_thread;
 
 struct Stored {
     /// Tells whose value this is. While it is held, no other `WorkerLocal` gets that address.
     owner: Weak<()>,
-    value: Box<dyn Any>,
+    /// It may be dropped while a job unwinds, where a second panic would abort the process.
+    value: Contained<Box<dyn Any>>,
 }
 
 per_thread! {
@@ -22,7 +23,7 @@ per_thread! {
 /// Drops this worker's values.
 pub(super) fn drop_all() {
     while let Some(stored) = VALUES.with(|values| values.borrow_mut().pop()) {
-        drop_contained(stored);
+        drop(stored);
     }
 }
 
@@ -31,7 +32,7 @@ fn drop_orphans() {
     let (kept, orphans): (Vec<Stored>, Vec<Stored>) =
         VALUES.with(RefCell::take).into_iter().partition(|stored| stored.owner.strong_count() > 0);
     VALUES.with(|values| values.replace(kept));
-    orphans.into_iter().for_each(drop_contained);
+    drop(orphans);
 }
 
 /// One value per worker thread, such as a database connection, for jobs to borrow. The value need
@@ -88,17 +89,19 @@ impl<T: 'static, E> WorkerLocal<T, E> {
     /// ```
     pub fn with<R>(&self, borrow: impl FnOnce(&mut T) -> R) -> Result<R, E> {
         if !current::is_worker() {
-            return Ok(borrow(&mut (self.make)()?));
+            return Ok(borrow(&mut Contained::new((self.make)()?)));
         }
         let mut stored = match self.take() {
             Some(stored) => stored,
             None => {
                 drop_orphans();
-                Stored { owner: Arc::downgrade(&self.identity), value: Box::new((self.make)()?) }
+                let value: Box<dyn Any> = Box::new((self.make)()?);
+                Stored { owner: Arc::downgrade(&self.identity), value: Contained::new(value) }
             }
         };
         let result = borrow(stored.value.downcast_mut().expect("a WorkerLocal stores one type"));
-        drop_contained(self.take());
+        // What a nested call has left.
+        drop(self.take());
         VALUES.with(|values| values.borrow_mut().push(stored));
         Ok(result)
     }
