@@ -61,7 +61,8 @@ fn a_refusal_drops_the_closure_and_no_policy_applies() {
 #[test]
 fn many_tasks_get_through_a_small_pool_in_order_with_no_refusal() {
     watchdog_async(async {
-        let (pool, turns) = (Builder::single().queue_capacity(1).build().unwrap(), Counter::new());
+        // One slot: two tasks that hold a slot each may submit in either order.
+        let (pool, turns) = (Builder::cached(1).build().unwrap(), Counter::new());
         let tasks = Vec::from_iter((0..50).map(|_| {
             let turns = turns.clone();
             tokio::spawn(pool.submit_wait(move || turns.bump()))
@@ -70,7 +71,6 @@ fn many_tasks_get_through_a_small_pool_in_order_with_no_refusal() {
             assert_eq!(task.await.unwrap().unwrap(), position);
         }
         let stats = terminate(&pool);
-        assert_eq!((stats.submitted, stats.completed), (50, 50));
-        assert!(stats.queue_high_water <= 1);
+        assert_eq!((stats.submitted, stats.completed, stats.queue_high_water), (50, 50, 0));
     });
 }
