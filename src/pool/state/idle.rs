@@ -23,8 +23,8 @@ const STALL_PENALTY: Tick = 64;
 const MAX_PAUSE: Tick = 1_000_000_000;
 
 #[derive(Clone, Debug)]
-struct Sleeper<P> {
-    worker: P,
+pub(super) struct Sleeper<P> {
+    pub(super) worker: P,
     idle_since: Tick,
     spins_until: Tick,
 }
@@ -32,9 +32,9 @@ struct Sleeper<P> {
 #[derive(Clone, Debug)]
 pub(super) struct IdleStack<P> {
     /// Workers that were woken and have not yet come for a job.
-    searching: usize,
+    pub(super) searching: usize,
     /// The top is at the back.
-    sleepers: VecDeque<Sleeper<P>>,
+    pub(super) sleepers: VecDeque<Sleeper<P>>,
     score: u8,
     last_job_was_short: bool,
     paused_until: Tick,

@@ -12,7 +12,7 @@ const SHED_PATIENCE: Tick = 10;
 const MIN_TIMER_KEEP_ALIVE: Tick = 1_000_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Timer {
+pub(super) enum Timer {
     Off,
     /// It will visit again before it sleeps.
     Awake,
@@ -29,8 +29,8 @@ pub(crate) enum TimerStep {
 
 #[derive(Clone, Debug)]
 pub(super) struct Timing {
-    timer: Timer,
-    timer_idle_since: Tick,
+    pub(super) timer: Timer,
+    pub(super) timer_idle_since: Tick,
     find_slow_jobs_at: Tick,
     /// Since when the oldest job has been over the target wait without a break.
     late_since: Tick,
@@ -93,9 +93,10 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
 
     /// Follows a change of limits from `old`.
     pub(super) fn retime(&mut self, old: &Limits, now: Tick, effects: &mut Effects<J, P, W>) {
-        if old.slow_job_threshold != self.limits.slow_job_threshold && !self.is_idle() {
-            self.timing.find_slow_jobs_at = now;
-            self.arm_timer(now, effects);
+        if old.slow_job_threshold != self.limits.slow_job_threshold {
+            // In an idle pool too: a check set by the old threshold would stand in for the next job's.
+            self.timing.find_slow_jobs_at = if self.is_idle() { NEVER } else { now };
+            self.arm_timer(self.timing.find_slow_jobs_at, effects);
         }
         if old.keep_alive != self.limits.keep_alive {
             self.rouse_timer(effects);

@@ -1,0 +1,76 @@
+//! The idle stack, the wake chain, and when spinning pays.
+
+use super::super::{JOIN_SPIN, WORKER_SPIN};
+use super::rig::*;
+use crate::clock::Tick;
+use crate::config::Limits;
+
+#[test]
+fn the_latest_sleeper_is_woken_and_wakes_the_next() {
+    let mut rig = Rig::asleep(threads_first(3, 0), 3);
+    let woken = [(); 2].map(|()| (rig.submit(PLAIN), rig.effects.unpark));
+    assert_eq!(woken, [(4, Some(3)), (5, None)]);
+    assert_eq!((rig.wake(3), rig.effects.unpark), (Next::Run(4), Some(2)));
+    assert_eq!((rig.wake(2), rig.effects.unpark), (Next::Run(5), None));
+}
+
+fn spinning(threads: u64) -> Rig {
+    Rig::asleep(Limits { spin: true, ..threads_first(2, 9) }, threads)
+}
+
+/// Worker 1 runs a job that comes after `gap`. Returns whether it then spins.
+fn round(rig: &mut Rig, gap: Tick, run_time: Tick) -> bool {
+    rig.at(rig.now + gap).submit(PLAIN);
+    rig.wake(1);
+    matches!(rig.at(rig.now + run_time).finish(1), Next::Spin(_))
+}
+
+#[test]
+fn a_worker_spins_while_jobs_have_lately_come_within_reach() {
+    let (near, far) = (WORKER_SPIN - 1, WORKER_SPIN);
+    let mut rig = spinning(1);
+    let spins = [near, near, near, near, near, near, far, far].map(|gap| round(&mut rig, gap, 0));
+    assert_eq!(spins, [false, true, true, true, true, true, true, false]);
+    rig.reconfigure(|limits| limits.spin = false);
+    assert_eq!([0; 3].map(|gap| round(&mut rig, gap, 0)), [false; 3]);
+}
+
+#[test]
+fn a_result_is_imminent_with_a_spinner_after_a_short_job() {
+    for (run_time, gap, request, imminent) in [
+        (JOIN_SPIN - 1, WORKER_SPIN - 1, PLAIN, true),
+        (JOIN_SPIN, 0, PLAIN, false),
+        (0, WORKER_SPIN, PLAIN, false),
+        (0, 0, due_at(SECOND), false),
+    ] {
+        let mut rig = spinning(1);
+        round(&mut rig, 0, 0);
+        assert!(round(&mut rig, 0, run_time));
+        rig.at(rig.now + gap).submit(request);
+        assert_eq!(rig.imminent, imminent);
+    }
+}
+
+#[test]
+fn one_worker_spins_and_stays_on_top() {
+    let mut rig = spinning(1);
+    round(&mut rig, 0, 0);
+    rig.submit_all([PLAIN; 2]);
+    rig.wake(1);
+    rig.arrive(2);
+    assert_eq!([1, 2].map(|id| rig.finish(id)), [Next::Spin(KEEP_ALIVE), Next::Sleep(KEEP_ALIVE)]);
+    rig.submit(PLAIN);
+    assert_eq!(rig.effects.unpark, Some(1));
+}
+
+#[test]
+fn a_stall_pauses_spinning_in_proportion_up_to_a_second() {
+    for (away, pause) in [(10, 640), (SECOND, SECOND)] {
+        let mut rig = spinning(1);
+        round(&mut rig, 0, 0);
+        rig.submit(PLAIN);
+        rig.wake_after(1, Some(away));
+        assert!(matches!(rig.at(pause - 1).finish(1), Next::Sleep(_)));
+        assert!(round(&mut rig, 0, 1));
+    }
+}
