@@ -22,6 +22,19 @@ pub fn cpu_time() -> Duration {
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
+/// CPU time used so far by the live threads other than the main one, as the scheduler counts it.
+pub fn other_threads_cpu_time() -> Result<Duration> {
+    let mut nanos = 0;
+    for thread in fs::read_dir("/proc/self/task")? {
+        let thread = thread?;
+        if thread.file_name() != *std::process::id().to_string() {
+            let figures = fs::read_to_string(thread.path().join("schedstat"))?;
+            nanos += figures.split(' ').next().unwrap_or_default().parse::<u64>()?;
+        }
+    }
+    Ok(Duration::from_nanos(nanos))
+}
+
 pub fn peak_memory_mib() -> Result<f64> {
     let field = proc_field("/proc/self/status", "VmHWM")?;
     Ok(field.trim_end_matches(" kB").parse::<f64>()? / 1024.0)

@@ -1,6 +1,7 @@
 //! The measurements. Each expects a process to itself.
 
 pub mod floor;
+pub mod idle;
 pub mod map;
 pub mod memory;
 pub mod overload;
@@ -13,9 +14,12 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::to_string;
 
+use crate::contender::Contender;
+
 #[derive(Serialize, Deserialize)]
 pub enum Probe {
     Floor,
+    Idle(Contender),
     Map(map::Map),
     Memory(memory::Memory),
     Overload(overload::Overload),
@@ -30,6 +34,7 @@ impl Probe {
     pub fn run(self) -> Result<String> {
         Ok(match self {
             Self::Floor => to_string(&floor::round_trip_ns()),
+            Self::Idle(contender) => to_string(&idle::cpu_per_second(contender)?),
             Self::Map(probe) => to_string(&probe.measure()?),
             Self::Memory(probe) => to_string(&probe.measure()?),
             Self::Overload(probe) => to_string(&probe.measure()?),

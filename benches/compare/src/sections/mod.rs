@@ -1,6 +1,7 @@
 //! The parts of the report.
 
 mod floor;
+mod idle;
 mod jdk;
 mod map;
 mod memory;
@@ -33,6 +34,8 @@ pub enum Section {
     Rejection,
     /// Allocations and bytes per job
     Memory,
+    /// CPU use at rest
+    Idle,
     /// A cache line's round trip between two threads
     Floor,
     /// offlane with and without spinning: alone, beside a CPU hog, and pinned
@@ -64,6 +67,7 @@ pub fn run(options: Options) -> Result<()> {
             Section::Jdk => jdk::run(&plan),
             Section::Rejection => rejection::run(&plan),
             Section::Memory => memory::run(&plan),
+            Section::Idle => idle::run(&plan),
             Section::Floor => floor::run(&plan),
             Section::Spin => spin::run(&plan),
             Section::Submitters => submitters::run(&plan),
