@@ -106,4 +106,12 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../docs/operations.md")]
     struct Operations;
+    #[doc = include_str!("../docs/configuration.md")]
+    struct Configuration;
+    #[doc = include_str!("../docs/jdk.md")]
+    struct Jdk;
+    #[doc = include_str!("../docs/migration.md")]
+    struct Migration;
+    #[doc = include_str!("../docs/scheduling.md")]
+    struct Scheduling;
 }

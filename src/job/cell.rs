@@ -11,7 +11,8 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::header::{DETACHED, DONE, WATCHED};
+use super::abort::current_pool;
+use super::header::{DETACHED, DONE, MOVED, WATCHED};
 use super::turn::Task;
 use super::{Ambient, Cause, ErrorKind, Header, JoinError, Ran, Turn, Work};
 use crate::contain::{PanicPayload, catch, contain, drop_contained};
@@ -133,11 +134,16 @@ impl<W: Work> Cell<W> {
         }
     }
 
-    /// Disposes of a result that no handle will deliver.
+    /// Names the pool that had the job last.
+fn error(&self, cause: Cause) -> JoinError {
+    if self.header.has(MOVED) { JoinError::new(self.header.id, &current_pool(self).name, cause) } else { self.header.error(cause) }
+}
+
+/// Disposes of a result that no handle will deliver.
     fn abandon(&self, result: Result<W::Stored, Cause>) {
         match (result, &self.header.pool.caller_hooks.unawaited_panic) {
             (Err(panic @ Cause::Panicked(_)), Some(hook)) => {
-                contain(|| hook(self.header.error(panic)));
+                contain(|| hook(self.error(panic)));
             }
             (result, _) => drop_contained(result),
         }
@@ -261,7 +267,7 @@ impl<W: Work> Join<W::Output> for Cell<W> {
     fn take(&self, into: &mut Option<Result<W::Output, JoinError>>) {
         match self.take_result() {
             Some(Ok(stored)) => *into = Some(Ok(W::unpack(stored))),
-            Some(Err(cause)) => *into = Some(Err(self.header.error(cause))),
+            Some(Err(cause)) => *into = Some(Err(self.error(cause))),
             None => {}
         }
     }

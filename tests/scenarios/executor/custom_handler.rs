@@ -184,3 +184,19 @@ fn a_kept_job_can_return_to_its_own_pool() {
         assert_eq!(join(handle), "front-0");
     });
 }
+
+#[test]
+fn an_error_in_the_backup_pool_names_the_backup_pool() {
+    watchdog(|| {
+        let policy = RejectionPolicy::DiscardOldest;
+        let (backup, _stuck) = busy(backup().queue_capacity(1).rejection_policy(policy));
+        let (handle, pending) = kept(|| ());
+        pending.submit_to(&backup).unwrap();
+        backup.execute(|| ()).unwrap();
+        assert_eq!(
+            error_of(handle).to_string(),
+            "pool \"backup\" is full and evicted the job for a newer one: \
+             1 of 1 threads busy, 1 of 1 jobs queued"
+        );
+    });
+}
