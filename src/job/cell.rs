@@ -135,11 +135,15 @@ impl<W: Work> Cell<W> {
     }
 
     /// Names the pool that had the job last.
-fn error(&self, cause: Cause) -> JoinError {
-    if self.header.has(MOVED) { JoinError::new(self.header.id, &current_pool(self).name, cause) } else { self.header.error(cause) }
-}
+    fn error(&self, cause: Cause) -> JoinError {
+        if self.header.has(MOVED) {
+            JoinError::new(self.header.id, &current_pool(self).name, cause)
+        } else {
+            self.header.error(cause)
+        }
+    }
 
-/// Disposes of a result that no handle will deliver.
+    /// Disposes of a result that no handle will deliver.
     fn abandon(&self, result: Result<W::Stored, Cause>) {
         match (result, &self.header.pool.caller_hooks.unawaited_panic) {
             (Err(panic @ Cause::Panicked(_)), Some(hook)) => {

@@ -14,7 +14,6 @@ use super::{
     with_budget, withdraw,
 };
 use crate::observe::Fate;
-use crate::pool::state::JOIN_SPIN;
 
 /// A job's result, as a future. The job runs whether or not this is awaited, and dropping it
 /// detaches the job; see [`abort_on_drop`](Self::abort_on_drop).
@@ -180,27 +179,11 @@ impl<T> JoinHandle<T> {
     }
 }
 
-/// Waits a moment for a result that should come sooner than this thread could sleep and wake.
+/// Only on the first poll.
 #[inline]
 fn spin_if_imminent(header: &Header) {
-    /// Reading the clock costs about as much as this many looks at the flag.
-    const LOOKS_PER_CLOCK_READ: usize = 8;
-
-    if !header.has(IMMINENT) || header.has(WATCHED) {
-        return;
-    }
-    let mut give_up_at = None;
-    loop {
-        for _ in 0..LOOKS_PER_CLOCK_READ {
-            if header.is_done() {
-                return;
-            }
-            std::hint::spin_loop();
-        }
-        let now = header.pool.clock.now();
-        if now >= *give_up_at.get_or_insert(now + JOIN_SPIN) {
-            return;
-        }
+    if header.has(IMMINENT) && !header.has(WATCHED) {
+        header.pool.join_spin.wait(&header.pool.clock, || header.is_done());
     }
 }
 

@@ -9,6 +9,7 @@ mod error;
 mod handle;
 mod header;
 mod id;
+mod join_spin;
 mod options;
 #[cfg(feature = "test-util")]
 mod paused_clock;
@@ -31,6 +32,7 @@ pub(crate) use cause::Cause;
 pub(crate) use cell::{Cell, Job};
 pub(crate) use context::{Ambient, ContextHook, context_hook};
 pub(crate) use header::Header;
+pub(crate) use join_spin::JoinSpin;
 pub(crate) use options::{Options, Origin, Queued, Start};
 #[cfg(feature = "test-util")]
 pub(crate) use paused_clock::hold_paused_clock;

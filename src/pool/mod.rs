@@ -33,7 +33,7 @@ use std::task::Waker;
 use crate::clock::Clock;
 use crate::config::{BuildError, Fixed, Limits, RejectionHandler, cpu_count};
 use crate::contain::contain;
-use crate::job::{JobId, Queued};
+use crate::job::{JobId, JoinSpin, Queued};
 use crate::observe::{CallerHooks, Events, LabelTable, WorkerHooks};
 #[cfg(feature = "metrics")]
 use crate::observe::{Meters, Reading};
@@ -67,6 +67,7 @@ pub(crate) struct Shared {
     pub(crate) caller_hooks: CallerHooks,
     pub(crate) labels: LabelTable,
     pub(crate) events: Padded<Events>,
+    pub(crate) join_spin: Padded<JoinSpin>,
     #[cfg(feature = "metrics")]
     meters: Option<Meters>,
     worker_hooks: Mutex<Arc<WorkerHooks>>,
@@ -100,6 +101,7 @@ impl Shared {
             caller_hooks,
             labels: LabelTable::new(fixed.max_labels),
             events: Padded(Events::new(&fixed.name)),
+            join_spin: Padded::default(),
             #[cfg(feature = "metrics")]
             meters: contain(|| Meters::register(&fixed.name)),
             worker_hooks: Mutex::new(Arc::new(worker_hooks)),
