@@ -64,6 +64,10 @@ impl Worker<'_> {
                 }
                 Step::Sleep { idle_since, until, spin: true } => self.spin(idle_since, until),
                 Step::Sleep { idle_since, until, spin: false } => self.sleep(idle_since, until),
+                Step::ComeBack => {
+                    self.now = self.pool.clock.now();
+                    self.visit(Visit::Arrived, None)
+                }
                 Step::Exit => return,
             };
         }

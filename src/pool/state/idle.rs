@@ -22,6 +22,10 @@ const MAX_SCORE: u8 = 4;
 const STALL_PENALTY: Tick = 64;
 const MAX_PAUSE: Tick = 1_000_000_000;
 
+/// A stall is forgiven after this many times its length without one: a virtual machine has those
+/// with no other thread in sight.
+const ISOLATED_STALL: Tick = 16;
+
 #[derive(Clone, Debug)]
 pub(super) struct Sleeper<P> {
     pub(super) worker: P,
@@ -125,6 +129,8 @@ impl<P: PartialEq> IdleStack<P> {
 
     /// A spinner yielded and got its CPU back only after `away`: others need the CPU more.
     pub(super) fn note_stall(&mut self, away: Tick, now: Tick) {
-        self.paused_until = now.saturating_add(away.saturating_mul(STALL_PENALTY).min(MAX_PAUSE));
+        let isolated = now.saturating_sub(self.paused_until) / ISOLATED_STALL > away;
+        let pause = if isolated { 0 } else { away.saturating_mul(STALL_PENALTY).min(MAX_PAUSE) };
+        self.paused_until = now.saturating_add(pause);
     }
 }

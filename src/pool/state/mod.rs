@@ -68,7 +68,8 @@ pub(crate) struct State<J, P, W> {
     waiting: Waiting<W>,
     timing: Timing,
     idle: IdleStack<P>,
-    ledger: Ledger,
+    /// Boxed, or its alignment would push everything here off the lock's cache line.
+    ledger: Box<Ledger>,
 }
 
 impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
@@ -85,7 +86,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
             waiting: Waiting::new(),
             timing: Timing::new(),
             idle: IdleStack::new(),
-            ledger: Ledger::default(),
+            ledger: Box::default(),
         }
     }
 

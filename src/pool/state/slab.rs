@@ -35,9 +35,10 @@ struct Node<T> {
 }
 
 #[derive(Clone, Debug)]
+#[repr(C)] // As for `Queue`.
 pub(super) struct Slab<T> {
-    nodes: Vec<Node<T>>,
     vacant: Slot,
+    nodes: Vec<Node<T>>,
 }
 
 impl<T> Slab<T> {

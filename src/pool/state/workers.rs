@@ -14,7 +14,7 @@ pub(crate) struct Lap {
 /// Why a worker comes to the pool.
 #[derive(Debug)]
 pub(crate) enum Visit<J> {
-    /// Its thread has started.
+    /// Its thread has started, or it is back from [`Step::ComeBack`].
     Arrived,
     /// It was unparked. `stall` is how long it lost its CPU while spinning, if it did.
     Woken {
@@ -37,6 +37,9 @@ pub(crate) enum Step<J> {
         until: Tick,
         spin: bool,
     },
+    /// It has removed jobs to resolve first. Their destructors may be slow, and as a sleeper it
+    /// would meanwhile take a wake-up that another could have answered (invariant 5).
+    ComeBack,
     /// The worker is now an attendant, until it calls `release_attendants(1)`.
     Exit,
 }
@@ -124,6 +127,9 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
             if may_retire { idle_since.saturating_add(self.limits.keep_alive) } else { NEVER };
         if self.phase != Phase::Running || until <= now {
             return self.retire();
+        }
+        if !effects.removed.is_empty() {
+            return Step::ComeBack;
         }
         let spin = self.idle.push(worker.clone(), idle_since, self.limits.spin, now);
         Step::Sleep { idle_since, until, spin }

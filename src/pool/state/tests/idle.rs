@@ -74,3 +74,17 @@ fn a_stall_pauses_spinning_in_proportion_up_to_a_second() {
         assert!(round(&mut rig, 0, 1));
     }
 }
+
+#[test]
+fn an_isolated_stall_is_forgiven_and_a_second_one_is_not() {
+    for (quiet_for, forgiven) in [(175, false), (176, true)] {
+        let mut rig = spinning(1);
+        round(&mut rig, 0, 0);
+        let mut spins_after_a_stall = |now: Tick| {
+            rig.at(now).submit(PLAIN);
+            rig.wake_after(1, Some(10));
+            matches!(rig.finish(1), Next::Spin(_))
+        };
+        assert_eq!([quiet_for, quiet_for + 10].map(&mut spins_after_a_stall), [forgiven, false]);
+    }
+}

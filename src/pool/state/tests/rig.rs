@@ -214,8 +214,18 @@ impl Rig {
                 self.idle_since.insert(worker, idle_since);
                 if spin { Next::Spin(until) } else { Next::Sleep(until) }
             }
+            Step::ComeBack => self.arrive_after_settling(worker),
             Step::Exit => Next::Exit,
         }
+    }
+
+    /// Keeps what the worker had removed, for the test to look at.
+    fn arrive_after_settling(&mut self, worker: WorkerId) -> Next {
+        let removed = std::mem::take(&mut self.effects.removed);
+        assert!(!removed.is_empty(), "it would come back for ever");
+        let next = self.arrive(worker);
+        self.effects.removed = removed;
+        next
     }
 
     pub(super) fn arrive(&mut self, worker: WorkerId) -> Next {

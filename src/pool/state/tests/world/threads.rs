@@ -76,7 +76,12 @@ impl World {
                 self.workers[worker].doing = Doing::Running(Vec::new());
                 self.start(worker, entry, now);
             }
+            Step::ComeBack => {
+                assert!(best.is_none() && !effects.removed.is_empty(), "has no reason to leave");
+                self.workers[worker].doing = Doing::Starting { sponsor: None };
+            }
             Step::Sleep { idle_since, until, .. } => {
+                assert!(effects.removed.is_empty(), "runs destructors while it counts as asleep");
                 assert!(best.is_none() && self.is_open() && !surplus, "should not sleep");
                 assert!(until == retires_at && now < until, "sleeps until {until}");
                 self.workers[worker].doing = Doing::Asleep { idle_since, until };
