@@ -18,9 +18,9 @@ impl ThreadPoolExecutor {
     /// in the items' order. It starts at once, like [`submit`](Self::submit).
     ///
     /// The batch enters the pool as one job, under the rejection policy. That job takes on a helper
-    /// whenever a thread is free, and they share the items by work stealing. While other jobs are
-    /// queued, each gives its thread up after about a millisecond, between items, and queues again.
-    /// Hooks and timings see each such turn as a job.
+    /// whenever a thread is free, and they share the items by work stealing. While other jobs or callers
+    /// are waiting, they give their threads up within about a millisecond, between items. The last
+    /// one then takes turns with the queued jobs. Hooks and timings see each turn as a job.
     ///
     /// # Errors
     ///

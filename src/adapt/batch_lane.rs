@@ -105,6 +105,8 @@ struct Progress<R> {
     /// By piece.
     results: Vec<Vec<R>>,
     unfinished: usize,
+    /// Lanes that have started and will look for pieces again.
+    lanes: usize,
 }
 
 /// What a batch's lanes share.
@@ -144,7 +146,7 @@ where
             map,
             unclaimed: Injector::new(),
             stealers: Mutex::new(Vec::new()),
-            progress: Mutex::new(Progress { results: Vec::new(), unfinished: 0 }),
+            progress: Mutex::new(Progress { results: Vec::new(), unfinished: 0, lanes: 0 }),
             crew: Arc::clone(crew),
             pool: Arc::clone(pool),
             helper_options: Options { start: Start::Now, max_wait: Some(NEVER), ..options.clone() },
@@ -163,6 +165,7 @@ where
         *self.task.progress.lock() = Progress {
             results: iter::repeat_with(Vec::new).take(count).collect(),
             unfinished: count,
+            lanes: 1,
         };
         let mut items = items.into_iter();
         for position in 0..count {
@@ -185,6 +188,25 @@ where
         self.pieces.pop().or_else(|| {
             iter::repeat_with(attempt).find(|steal| !steal.is_retry()).and_then(Steal::success)
         })
+    }
+
+    /// The next piece, or `None` once this lane has signed off. Both under one lock, so that a lane
+    /// which leaves its pieces to this one is not let down.
+    fn find_piece_or_sign_off(&self) -> Option<Piece<T, R>> {
+        self.find_piece().or_else(|| {
+            let mut progress = self.task.progress.lock();
+            let piece = self.find_piece();
+            progress.lanes -= usize::from(piece.is_none());
+            piece
+        })
+    }
+
+    /// Signs off with pieces left in the deque, if another lane is there to steal them.
+    fn leave_to_others(&self) -> bool {
+        let mut progress = self.task.progress.lock();
+        let leaves = progress.lanes > 1;
+        progress.lanes -= usize::from(leaves);
+        leaves
     }
 
     /// Starts one more lane if there is a thread and a piece for it. That one does the same.
@@ -223,19 +245,28 @@ where
         let (task, token) = (&**self.task, CancellationToken::current());
         let (mut stride, mut last_look) = (1, task.pool.clock.now());
         let mut slice_ends = last_look + TIME_SLICE;
-        let mut next = self.find_piece();
+        let mut next = self.find_piece_or_sign_off();
         self.recruit();
-        while let Some(mut piece) = next {
+        'pieces: while let Some(mut piece) = next {
             piece.results.reserve_exact(piece.items.len());
             while piece.items.len() > 0 {
                 // A stopped lane ends below. In the queue, it would keep the batch from resolving.
                 if last_look >= slice_ends && !token.is_cancelled() {
-                    if task.pool.read(|state| state.is_contended()) {
+                    slice_ends = last_look + TIME_SLICE;
+                    let (jobs_wait, callers_wait) =
+                        task.pool.read(|state| (state.is_contended(), state.levels().waiters > 0));
+                    if jobs_wait || callers_wait {
                         self.pieces.push(piece);
-                        return ControlFlow::Continue(());
+                        if self.leave_to_others() {
+                            break 'pieces;
+                        }
+                        if jobs_wait {
+                            return ControlFlow::Continue(());
+                        }
+                        next = self.find_piece_or_sign_off();
+                        continue 'pieces;
                     }
                     self.recruit();
-                    slice_ends = last_look + TIME_SLICE;
                 }
                 for item in piece.items.by_ref().take(stride) {
                     if token.is_cancelled() {
@@ -255,7 +286,7 @@ where
                 task.crew.stop(Fate::Completed);
                 return ControlFlow::Break(Some(results));
             }
-            next = self.find_piece();
+            next = self.find_piece_or_sign_off();
         }
         self.responsible = false;
         ControlFlow::Break(None)
@@ -276,6 +307,7 @@ where
         if !mem::replace(&mut self.responsible, true) {
             self.task.crew.started.store(true, Ordering::SeqCst);
             self.task.stealers.lock().push(self.pieces.stealer());
+            self.task.progress.lock().lanes += 1;
         }
         if let Some(items) = self.uncut.take() {
             self.cut(items);

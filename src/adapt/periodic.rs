@@ -26,8 +26,11 @@ const HISTORY: usize = 64;
 /// The least time from a refused run to the next, or a tiny period would spin on a full pool.
 const PAUSE_AFTER_REFUSAL: Tick = 1_000_000;
 
+/// A run gives `None` if it found the series detached.
+type Run<T> = JoinHandle<Option<T>>;
+
 struct Status<T> {
-    unread: VecDeque<JoinHandle<T>>,
+    unread: VecDeque<Run<T>>,
     reader: Option<Waker>,
     detached: bool,
     ended: bool,
@@ -35,6 +38,13 @@ struct Status<T> {
     current_run: Option<AbortHandle>,
     /// Set while the series waits outside the queue.
     series: Option<Waker>,
+}
+
+impl<T> Status<T> {
+    /// Takes out the oldest result if one more would be too many.
+    fn make_room(&mut self) -> Option<Run<T>> {
+        (self.unread.len() >= HISTORY).then(|| self.unread.pop_front()).flatten()
+    }
 }
 
 impl JobBuilder<'_> {
@@ -146,12 +156,19 @@ impl<T: Send + 'static> Series<T> {
         job: &SharedJob<T>,
         permit: Option<Permit>,
         options: &Options,
-    ) -> Option<JoinHandle<T>> {
+    ) -> Option<Run<T>> {
         if self.status.lock().aborted {
             return None;
         }
-        let job = Arc::clone(job);
-        let run = self.pool.package(move || (**job.lock())());
+        let (job, status) = (Arc::clone(job), Arc::clone(&self.status));
+        let run = self.pool.package(move || {
+            let value = (**job.lock())();
+            // Unwanted results are dropped here, while the worker still counts as busy.
+            let mut status = status.lock();
+            let (oldest, wanted) = (status.make_room(), !status.detached);
+            drop((status, oldest));
+            wanted.then_some(value)
+        });
         match permit {
             Some(permit) => permit.spend(&run),
             None => self.pool.submit(&run, options, Claim::Try),
@@ -181,12 +198,12 @@ impl<T: Send + 'static> Series<T> {
     }
 
     /// A result that nobody will read is dropped with its handle, which reports an unread panic.
-    fn report(&self, mut run: Option<JoinHandle<T>>, ended: bool) {
+    fn report(&self, mut run: Option<Run<T>>, ended: bool) {
         let mut status = self.status.lock();
+        let oldest = run.is_some().then(|| status.make_room());
         if !status.detached {
             status.unread.extend(run.take());
         }
-        let oldest = (status.unread.len() > HISTORY).then(|| status.unread.pop_front());
         status.ended = ended;
         let reader = status.reader.take();
         drop((status, run, oldest));
@@ -261,7 +278,7 @@ impl<T> Stream for Periodic<T> {
         let run = status.unread.pop_front();
         if run.is_some() || status.ended {
             drop(status);
-            return Poll::Ready(run.map(|run| run.take()));
+            return Poll::Ready(run.and_then(|run| run.take().transpose()));
         }
         let replaced = status.reader.replace(waker);
         drop((status, replaced));

@@ -74,7 +74,10 @@ impl JoinError {
         self.cause.kind()
     }
 
-    /// Whether the pool chose the cancellation: every kind but `Aborted` and `Panicked`.
+    /// Whether the pool turned the job away, so that it is safe to submit again.
+    ///
+    /// That is every kind but `Aborted`, `Panicked` and `WouldDeadlock`. The time limit of
+    /// `invoke_all` and `invoke_any` is no rejection either, since the job may have been running.
     ///
     /// ```
     /// let pool = offlane::Builder::single().build()?;
@@ -83,7 +86,10 @@ impl JoinError {
     /// # Ok::<(), offlane::BuildError>(())
     /// ```
     pub fn is_rejected(&self) -> bool {
-        !matches!(self.cause, Cause::Aborted | Cause::Panicked(_))
+        !matches!(
+            self.cause,
+            Cause::Aborted | Cause::Panicked(_) | Cause::WouldDeadlock | Cause::TimeLimit(_)
+        )
     }
 
     /// Whether this is anything but a panic.

@@ -23,7 +23,7 @@ impl JobId {
         // No destructor, so it is still there while a thread's other locals are dropped.
         thread_local!(static LAST: Cell<u64> = const { Cell::new(0) });
         let last = LAST.get();
-        let id = if last % BLOCK == 0 { new_block() } else { last } + 1;
+        let id = 1 + if last % BLOCK == 0 { new_block() } else { last };
         LAST.set(id);
         Self(id)
     }

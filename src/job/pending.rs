@@ -7,6 +7,7 @@ use super::abort::current_pool;
 use super::header::{ABORTED, HELD, MOVED};
 use super::{Cause, Job, JobId, Options, Queued, Ran, Turn};
 use crate::ThreadPoolExecutor;
+use crate::clock::Tick;
 use crate::observe::Fate;
 use crate::pool::state::{Claim, Load};
 use crate::pool::{Shared, current};
@@ -71,8 +72,7 @@ impl PendingJob {
         }
         let pool = current_pool(&*self.job);
         let hooks = pool.worker_hooks();
-        let started = pool.clock.now();
-        let turn = Turn {
+        let turn = |started: Tick| Turn {
             pool: &pool,
             hooks: &hooks,
             origin: &self.options.origin,
@@ -82,7 +82,10 @@ impl PendingJob {
         };
         let guest = Queued { job: Arc::clone(&self.job), origin: self.options.origin.clone() };
         current::with_guest_job(guest, || {
-            self.job.header().runtime.enter_for(|| while self.job.run(&turn) == Ran::Yielded {});
+            self.job
+                .header()
+                .runtime
+                .enter_for(|| while self.job.run(&turn(pool.clock.now())) == Ran::Yielded {});
         });
         self.job.publish().fire();
     }

@@ -63,15 +63,17 @@ impl Shared {
     fn finish_inline(self: &Arc<Self>, desk: &DeskRef, entry: &Entry<Queued>, started: Tick) {
         let (hooks, job) = (self.worker_hooks(), &entry.job.job);
         // A job that yields has nobody to yield to here.
+        let mut now = started;
         let run_to_end = || loop {
-            let (ran, ended) = self.run_on_desk(desk, &hooks, entry, started, false);
+            let ran;
+            (ran, now) = self.run_on_desk(desk, &hooks, entry, now, false);
             if let Some(fate) = ran.fate() {
-                return (fate, ended);
+                return fate;
             }
         };
-        let (fate, ended) = job.header().runtime.enter_for(run_to_end);
+        let fate = job.header().runtime.enter_for(run_to_end);
         let lap = Lap { label: entry.job.origin.label_row(), started };
-        self.decide(|state, _| state.finish_inline(lap, fate, ended));
+        self.decide(|state, _| state.finish_inline(lap, fate, now));
         job.publish().fire();
     }
 }

@@ -33,15 +33,20 @@ impl Shared {
         let mut next_slow_job = NEVER;
         loop {
             let now = self.clock.now();
-            let step = self.decide(|state, effects| state.timer_visit(next_slow_job, now, effects));
-            next_slow_job = NEVER;
+            let step = self.decide(|state, effects| {
+                state.attend();
+                state.timer_visit(next_slow_job, now, effects)
+            });
+            next_slow_job = match step {
+                TimerStep::FindSlowJobs(threshold) => self.report_slow_jobs(threshold, now),
+                _ => NEVER,
+            };
+            self.decide(|state, effects| state.release_attendants(1, effects));
             match step {
                 TimerStep::SleepUntil(until) => {
-                    self.timer_parker.park_until(&self.clock, until);
+                    _ = self.timer_parker.park_until(&self.clock, until)
                 }
-                TimerStep::FindSlowJobs(threshold) => {
-                    next_slow_job = self.report_slow_jobs(threshold, now)
-                }
+                TimerStep::FindSlowJobs(_) => {}
                 TimerStep::Exit => return self.registry.exit(key),
             }
         }

@@ -60,6 +60,11 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         self.idle.wake_all(effects);
     }
 
+    /// Holds termination up until the caller's `release_attendants(1)`.
+    pub(crate) fn attend(&mut self) {
+        self.attendants += 1;
+    }
+
     pub(crate) fn release_attendants(&mut self, count: usize, effects: &mut Effects<J, P, W>) {
         self.attendants -= count;
         self.balance(effects);

@@ -62,8 +62,8 @@ pub(crate) struct State<J, P, W> {
     largest: usize,
     /// Jobs that run inside another job's `blocking_join`, on its thread.
     inline: usize,
-    /// Threads that termination waits for besides the workers: exiting ones, and callers that are
-    /// starting a thread.
+    /// Threads that termination waits for besides the workers: exiting ones, callers that are
+    /// starting a thread, and the timer while it runs user code.
     attendants: usize,
     waiting: Waiting<W>,
     timing: Timing,

@@ -40,7 +40,6 @@ pub(crate) enum Until {
 #[derive(Clone, Debug)]
 struct Watcher<W> {
     waker: W,
-    until: Until,
     deadline: Tick,
 }
 
@@ -51,6 +50,8 @@ pub(super) struct Waiting<W> {
     /// Permits, by `Room`, including those granted to a waiter that has not yet woken.
     reserved: [usize; 2],
     watchers: BTreeMap<Ticket, Watcher<W>>,
+    /// Kept apart, so that falling idle costs nothing for each of the other watchers.
+    idle_watchers: BTreeSet<Ticket>,
     alarms: BTreeSet<(Tick, Ticket)>,
     last_ticket: Ticket,
 }
@@ -61,6 +62,7 @@ impl<W> Waiting<W> {
             lines: [BTreeMap::new(), BTreeMap::new()],
             reserved: [0; 2],
             watchers: BTreeMap::new(),
+            idle_watchers: BTreeSet::new(),
             alarms: BTreeSet::new(),
             last_ticket: 0,
         }
@@ -103,6 +105,7 @@ impl<W> Waiting<W> {
 
     fn unwatch(&mut self, ticket: Ticket) -> Option<W> {
         let watcher = self.watchers.remove(&ticket)?;
+        self.idle_watchers.remove(&ticket);
         self.alarms.remove(&(watcher.deadline, ticket));
         Some(watcher.waker)
     }
@@ -192,11 +195,10 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
                 .extend(self.waiting.lines[room as usize].pop_first().map(|(_, waker)| waker));
         }
         if self.is_idle() {
-            let watchers = self.waiting.watchers.iter();
-            let done: Vec<Ticket> = watchers
-                .filter(|(_, watcher)| self.has_reached(watcher.until))
-                .map(|(ticket, _)| *ticket)
-                .collect();
+            let done: Vec<Ticket> = match self.phase {
+                Phase::Terminated => self.waiting.watchers.keys().copied().collect(),
+                _ => self.waiting.idle_watchers.iter().copied().collect(),
+            };
             effects.wake.extend(done.into_iter().filter_map(|ticket| self.waiting.unwatch(ticket)));
         }
     }
@@ -230,7 +232,10 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         }
         let waker = waker.take_if(|_| !self.has_reached(until))?;
         let ticket = self.waiting.new_ticket();
-        self.waiting.watchers.insert(ticket, Watcher { waker, until, deadline });
+        self.waiting.watchers.insert(ticket, Watcher { waker, deadline });
+        if until == Until::Idle {
+            self.waiting.idle_watchers.insert(ticket);
+        }
         if deadline != NEVER {
             self.waiting.alarms.insert((deadline, ticket));
             self.arm_timer(deadline, effects);
