@@ -1,13 +1,24 @@
 //! Visits every state that a small pool can reach, and checks that each can still terminate.
 //!
 //! `OFFLANE_SEARCH=full cargo test --release --lib state::tests::search -- --nocapture` runs the
-//! large search. Runs are of any length: the bounds are on what exists at once. To keep the number
-//! of states finite and small:
+//! large search. Runs are of any length: the bounds are on what exists at once. All features
+//! together have too many states, so it makes four passes, each for every growth order and policy:
+//!
+//! | Threads | Capacity | Jobs | Claimants | Timed jobs | Resizes                 | Extras |
+//! |---------|----------|------|-----------|------------|-------------------------|--------|
+//! | 3       | 2        | 5    | 2         | 0          | at any time             | no     |
+//! | 3       | 2        | 5    | 2         | 1          | none; one core thread   | no     |
+//! | 2       | 1        | 3    | 1         | 1          | at any time             | no     |
+//! | 2       | 1        | 3    | 1         | 1          | while the pool is empty | yes    |
+//!
+//! [`Bounds`] explains the columns. To keep the number of states finite and small:
 //!
 //! - Workers and jobs have no identity, and counters are checked but do not tell states apart.
 //! - Each step reads the clock as either before or after every deadline and keep-alive. That allows
 //!   more than a real clock does, in which time would not go back.
-//! - Only whether there are attendants matters, and only after shutdown, so the others leave at once.
+//! - Only whether there are attendants matters, and only once the pool is shut down and its last
+//!   worker has left, so the others leave at once.
+//! - Permits and waiters are spent or dropped straight after the shutdown that voids them.
 //! - The four policies that evict nothing differ only in how a refusal is counted. They share their
 //!   states, and a submission is tried under each.
 
@@ -31,13 +42,21 @@ struct Bounds {
     capacity: usize,
     /// Queued, running, or as a permit or waiter.
     jobs: usize,
-    /// Permits and waiters.
+    /// Permits and waiters. Under `DiscardOldest`, also the queued jobs that it must spare.
     claimants: usize,
     /// Queued jobs with a deadline or a delay.
     timed: usize,
     /// Adds delayed jobs and their permits, yields, prestarts and core threads that time out.
     extras: bool,
-    resizes: bool,
+    resizes: Resizes,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Resizes {
+    Never,
+    /// Only with no thread, job or claimant, which amounts to a search of each size.
+    WhileEmpty,
+    Always,
 }
 
 type Move = (Event, Tick);
@@ -51,18 +70,16 @@ fn every_reachable_state_keeps_the_invariants_and_can_terminate() {
         claimants: 2,
         timed: 1,
         extras: false,
-        resizes: true,
+        resizes: Resizes::Always,
     };
-    let full = [large, Bounds { threads: 2, jobs: 3, extras: true, ..large }];
-    let quick = [Bounds {
-        threads: 2,
-        capacity: 1,
-        jobs: 3,
-        claimants: 1,
-        timed: 0,
-        resizes: false,
-        ..large
-    }];
+    let small = Bounds { threads: 2, capacity: 1, jobs: 3, claimants: 1, ..large };
+    let full = [
+        Bounds { timed: 0, ..large },
+        Bounds { resizes: Resizes::Never, ..large },
+        small,
+        Bounds { extras: true, resizes: Resizes::WhileEmpty, ..small },
+    ];
+    let quick = [Bounds { timed: 0, resizes: Resizes::Never, ..small }];
     let is_full = std::env::var_os("OFFLANE_SEARCH").is_some_and(|size| size == "full");
     let mut total = 0;
     for &bounds in if is_full { &full[..] } else { &quick[..] } {
@@ -177,8 +194,12 @@ fn play(world: &mut World, (event, now): Move) {
     if let Event::Submit(request) = event {
         try_other_policies(world, request, now);
     }
+    if !world.is_open() {
+        end_void_claims(world, now);
+    }
     // Whoever starts the timer stays until that has succeeded or failed.
-    let staying = usize::from(!world.is_open()) + usize::from(world.timer_is_starting);
+    let is_last = !world.is_open() && world.workers.is_empty();
+    let staying = usize::from(is_last) + usize::from(world.timer_is_starting);
     while world.attendants > staying {
         world.apply(Event::AttendantLeaves, now);
     }
@@ -189,6 +210,16 @@ fn play(world: &mut World, (event, now): Move) {
             }
             _ => {}
         }
+    }
+}
+
+/// Tries each way to end each claim that shutdown has voided.
+fn end_void_claims(world: &mut World, now: Tick) {
+    while let Some(claimant) = world.claimants.len().checked_sub(1) {
+        for event in [Event::Release { claimant, polled: true }, Event::Spend(claimant, PLAIN)] {
+            world.clone().apply(event, now);
+        }
+        world.apply(Event::Release { claimant, polled: false }, now);
     }
 }
 
@@ -263,7 +294,9 @@ fn user_events(world: &World, bounds: Bounds) -> Vec<Event> {
     if jobs < bounds.jobs || !world.is_open() || !world.has_room(Room::Any) {
         events.extend(requests.iter().copied().map(Event::Submit));
     }
-    if jobs < bounds.jobs && world.claimants.len() < bounds.claimants {
+    let evicts = world.limits().policy == PolicyKind::DiscardOldest;
+    let spared = world.queue.iter().filter(|job| evicts && job.pinned).count();
+    if jobs < bounds.jobs && world.claimants.len() + spared < bounds.claimants {
         events.push(Event::Reserve(Room::Any));
         events.extend(bounds.extras.then_some(Event::Reserve(Room::Queue)));
     }
@@ -276,7 +309,12 @@ fn user_events(world: &World, bounds: Bounds) -> Vec<Event> {
     }
     events.extend(world.queue.iter().map(|job| Event::Abort(job.id)));
     events.extend(bounds.extras.then_some(Event::Prestart));
-    if bounds.resizes {
+    let may_resize = match bounds.resizes {
+        Resizes::Never => false,
+        Resizes::WhileEmpty => world.is_open() && jobs + world.workers.len() == 0,
+        Resizes::Always => true,
+    };
+    if may_resize {
         events.extend(resizes(*world.limits(), bounds).map(Event::Reconfigure));
     }
     events
