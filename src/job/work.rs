@@ -73,3 +73,14 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Closure<F> for Boxed<
         *self.0
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn either_a_closure_or_a_result_past_the_limit_is_large() {
+        assert!(!is_large::<[u8; LARGE], [u8; LARGE]>() && !is_large::<(), ()>());
+        assert!(is_large::<[u8; LARGE + 1], ()>() && is_large::<(), [u8; LARGE + 1]>());
+    }
+}

@@ -148,3 +148,15 @@ pub(super) fn describe(job: &Queued, since: Tick, now: Tick) -> DumpedJob {
         due_in: None,
     }
 }
+
+#[cfg(all(test, not(offlane_loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn desks_compare_by_identity() {
+        let new = || DeskRef::new(1, 0, "pool-0".to_owned(), false);
+        let desk = new();
+        assert!(desk == desk.clone() && desk != new());
+    }
+}

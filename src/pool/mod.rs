@@ -223,3 +223,21 @@ impl Shared {
         Ok(())
     }
 }
+
+#[cfg(all(test, not(offlane_loom)))]
+mod tests {
+    use super::*;
+    use crate::{Builder, ThreadPoolExecutor};
+
+    #[test]
+    fn the_spin_setting_reaches_the_state_machine_unless_there_is_one_cpu() {
+        let spins = |pool: &ThreadPoolExecutor| pool.shared().read(|state| state.limits().spin);
+        assert_eq!(spins(&Builder::single().build().unwrap()), cpu_count() > 1);
+        let pool = Builder::single().spin(false).build().unwrap();
+        assert!(!spins(&pool));
+        for enabled in [true, false] {
+            pool.reconfigure(|change| change.spin(enabled)).unwrap();
+            assert_eq!(spins(&pool), enabled && cpu_count() > 1);
+        }
+    }
+}

@@ -93,3 +93,17 @@ impl Wake for Parker {
         self.unpark();
     }
 }
+
+#[cfg(all(test, not(offlane_loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unpark_is_taken_once() {
+        let parker = Parker::new();
+        assert!(!parker.take_unpark());
+        parker.unpark();
+        assert_eq!([parker.take_unpark(), parker.take_unpark()], [true, false]);
+        assert!(!parker.park_until(&Clock::new(), 0));
+    }
+}
