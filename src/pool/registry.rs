@@ -151,3 +151,38 @@ fn join(handles: Vec<thread::JoinHandle<()>>) {
         drop_contained(handle.join());
     }
 }
+
+#[cfg(all(test, not(offlane_loom)))]
+mod tests {
+    use super::*;
+
+    /// How many handles are kept for live threads, and for exited ones.
+    fn kept(registry: &Registry) -> (usize, usize) {
+        let threads = registry.threads.lock();
+        (threads.live.len(), threads.exited.len())
+    }
+
+    #[test]
+    fn only_the_last_thread_to_exit_stays_unjoined() {
+        let registry = Registry::default();
+        for _ in 0..3 {
+            let key = registry.expect_thread();
+            registry.spawned(key, thread::spawn(|| ()));
+            registry.exit(key);
+            assert_eq!(kept(&registry), (0, 1));
+        }
+        registry.forget(registry.expect_thread());
+        assert_eq!(kept(&registry), (0, 1));
+    }
+
+    #[test]
+    fn a_join_that_has_ended_closes_no_circle() {
+        let (registry, [a, b, c, d]) = (Registry::default(), [(); 4].map(|()| JobId::next()));
+        assert!(registry.begin_join(vec![a], b) && registry.begin_join(vec![c], d));
+        registry.end_join(b);
+        assert_eq!(
+            [registry.begin_join(vec![b], a), registry.begin_join(vec![d], c)],
+            [true, false]
+        );
+    }
+}

@@ -110,3 +110,20 @@ impl<T> Slab<T> {
         self.nodes.len() > RETAINED_SLOTS && self.nodes.len() / 8 > occupied
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_grows_by_a_quarter_and_a_little() {
+        let (mut slab, mut list) = (Slab::new(), List::EMPTY);
+        let mut capacity_after_push = |_| {
+            slab.push_back(&mut list, ());
+            slab.nodes.capacity()
+        };
+        let mut capacities: Vec<usize> = (0..100).map(&mut capacity_after_push).collect();
+        capacities.dedup();
+        assert_eq!(capacities, [16, 36, 61, 92, 131]);
+    }
+}
