@@ -22,8 +22,7 @@ impl JobId {
     pub(crate) fn next() -> Self {
         // No destructor, so it is still there while a thread's other locals are dropped.
         thread_local!(static LAST: Cell<u64> = const { Cell::new(0) });
-        let last = LAST.get();
-        let id = 1 + if last % BLOCK == 0 { new_block() } else { last };
+        let id = following(LAST.get(), new_block);
         LAST.set(id);
         Self(id)
     }
@@ -31,6 +30,11 @@ impl JobId {
     pub(crate) fn number(self) -> u64 {
         self.0
     }
+}
+
+#[inline]
+fn following(last: u64, new_block: fn() -> u64) -> u64 {
+    1 + if last % BLOCK == 0 { new_block() } else { last }
 }
 
 #[cold]
@@ -44,5 +48,16 @@ fn new_block() -> u64 {
 impl fmt::Display for JobId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thread_counts_to_the_end_of_its_block_and_takes_another() {
+        let next = [0, 1, BLOCK - 1, BLOCK, BLOCK + 1].map(|last| following(last, || 7 * BLOCK));
+        assert_eq!(next, [7 * BLOCK + 1, 2, BLOCK, 7 * BLOCK + 1, BLOCK + 2]);
     }
 }
