@@ -118,8 +118,8 @@ live_settings! {
     /// job, and is its last. Default: zero. `Duration::MAX` keeps them all.
     fn keep_delayed_at_shutdown(grace: Duration) ["Duration::from_secs(2)"] sets keep_delayed_at_shutdown = grace;
 
-    /// Lets one idle worker spin for up to 50 µs, and a handle's first poll for up to 2 µs, while
-    /// jobs come and go that fast. An idle pool never spins, nor does a process with one CPU.
-    /// Default: on.
+    /// While jobs come and go within microseconds, lets one idle worker spin for up to 50 µs, and a
+    /// handle spin for up to 2 µs or keep waking its own task for up to 40 µs. An idle pool never
+    /// spins, nor does a process with one CPU. Default: on.
     fn spin(enabled: bool) ["false"] sets spin = enabled;
 }

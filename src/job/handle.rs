@@ -8,7 +8,8 @@ use std::task::{Context, Poll, Waker};
 
 use super::abort::current_pool;
 use super::cell::Join;
-use super::header::{DETACHED, IMMINENT, WATCHED};
+use super::header::DETACHED;
+use super::join_spin::{spin_if_imminent, stays_runnable};
 use super::{
     AbortHandle, AbortOnDrop, Cause, Cell, ErrorKind, Header, Job, JobId, JoinError, Work,
     with_budget, withdraw,
@@ -179,21 +180,18 @@ impl<T> JoinHandle<T> {
     }
 }
 
-/// Only on the first poll.
-#[inline]
-fn spin_if_imminent(header: &Header) {
-    if header.has(IMMINENT) && !header.has(WATCHED) {
-        header.pool.join_spin.wait(&header.pool.clock, || header.is_done());
-    }
-}
-
 impl<T> Future for JoinHandle<T> {
     type Output = Result<T, JoinError>;
 
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let finished = with_budget(cx, |cx| {
-            spin_if_imminent(self.header());
+            let header = self.header();
+            spin_if_imminent(header);
+            if stays_runnable(header, || header.pool.clock.now()) {
+                cx.waker().wake_by_ref();
+                return Poll::Pending;
+            }
             self.poll_finished(cx.waker())
         });
         if finished.is_ready() { Poll::Ready(self.take()) } else { Poll::Pending }

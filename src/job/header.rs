@@ -23,6 +23,8 @@ pub(super) const HELD: u32 = 1 << 5;
 pub(super) const IMMINENT: u32 = 1 << 6;
 /// It was handed to another pool, which its extras name.
 pub(super) const MOVED: u32 = 1 << 7;
+/// Its task should stay runnable for a while.
+pub(super) const NEAR: u32 = 1 << 8;
 
 pub(crate) struct Header {
     flags: AtomicU32,
@@ -63,6 +65,10 @@ impl Header {
         self.flags.fetch_or(flags, Ordering::AcqRel);
     }
 
+    pub(super) fn clear(&self, flags: u32) {
+        self.flags.fetch_and(!flags, Ordering::AcqRel);
+    }
+
     pub(super) fn clear_and_probe(&self, flags: u32, probe: u32) -> bool {
         self.flags.fetch_and(!flags, Ordering::AcqRel) & probe != 0
     }
@@ -70,11 +76,6 @@ impl Header {
     #[inline]
     pub(crate) fn is_done(&self) -> bool {
         self.has(DONE)
-    }
-
-    #[inline]
-    pub(crate) fn expect_soon(&self) {
-        self.set(IMMINENT);
     }
 
     pub(crate) fn slot(&self) -> Slot {

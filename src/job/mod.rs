@@ -32,7 +32,7 @@ pub(crate) use cause::Cause;
 pub(crate) use cell::{Cell, Job};
 pub(crate) use context::{Ambient, ContextHook, context_hook};
 pub(crate) use header::Header;
-pub(crate) use join_spin::JoinSpin;
+pub(crate) use join_spin::{JoinSpin, expect_result};
 pub(crate) use options::{Options, Origin, Queued, Start};
 #[cfg(feature = "test-util")]
 pub(crate) use paused_clock::hold_paused_clock;

@@ -8,7 +8,7 @@ use super::{Effects, Locked, Shared};
 use crate::clock::Tick;
 use crate::config::RejectionHandler;
 use crate::job::{
-    Boxed, Cause, Cell, Closure, Header, Job, Options, Plain, Queued, Work, is_large,
+    Boxed, Cause, Cell, Closure, Header, Job, Options, Plain, Queued, Work, expect_result, is_large,
 };
 use crate::observe::Fate;
 use crate::{JoinHandle, Stats, TrySubmitError};
@@ -110,8 +110,9 @@ impl Shared {
         let slot = self.step(&mut effects, |locked, effects| {
             match locked.state.admit(job, request, now, effects) {
                 Ok(admitted) => {
-                    if admitted.imminent {
-                        header.expect_soon();
+                    // The handle of a job that was moved here looks at its first pool's clock.
+                    if Arc::ptr_eq(self, &header.pool) {
+                        expect_result(header, admitted.outlook, now);
                     }
                     Some(admitted.slot)
                 }

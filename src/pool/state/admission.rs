@@ -1,6 +1,6 @@
 //! Whether a job gets in, and how one gets out without running.
 
-use super::{Effects, Entry, Load, Payload, Phase, Removal, Room, Slot, State};
+use super::{Effects, Entry, Load, Outlook, Payload, Phase, Removal, Room, Slot, State};
 use crate::clock::{NEVER, Tick};
 use crate::config::{Growth, PolicyKind};
 use crate::observe::Fate;
@@ -41,8 +41,7 @@ pub(crate) struct Refusal {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Admitted {
     pub(crate) slot: Slot,
-    /// The result is likely to come sooner than a task could sleep and wake.
-    pub(crate) imminent: bool,
+    pub(crate) outlook: Outlook,
 }
 
 impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
@@ -73,7 +72,8 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
             if request.claim == Claim::Forced { NEVER } else { self.limits.max_queue_wait };
         let deadline = since.saturating_add(request.max_wait.unwrap_or(pool_wait));
         let pinned = !matches!(request.claim, Claim::Policy | Claim::Try);
-        let imminent = !delayed && self.is_idle() && self.idle.answers_at_once(now);
+        let outlook =
+            if !delayed && self.is_idle() { self.idle.outlook(now) } else { Outlook::Unknown };
         self.ledger.submitted(job.label());
         let slot = self.queue.push(Entry {
             job,
@@ -92,7 +92,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         }
         self.ledger.note_queued(self.queued());
         self.balance(effects);
-        Ok(Admitted { slot, imminent })
+        Ok(Admitted { slot, outlook })
     }
 
     #[inline]

@@ -14,6 +14,12 @@ pub(crate) const WORKER_SPIN: Tick = 50_000;
 /// How long a handle's first poll may spin.
 pub(crate) const JOIN_SPIN: Tick = 2_000;
 
+/// How long after a submit its task may stay runnable.
+pub(crate) const STAY_RUNNABLE: Tick = 40_000;
+
+/// A job shorter than this leaves the next one room to end within [`STAY_RUNNABLE`].
+pub(super) const SHORT_JOB: Tick = 25_000;
+
 /// Arrivals within a spin's reach raise the score by one, and others lower it by two.
 const SCORE_TO_SPIN: u8 = 2;
 const MAX_SCORE: u8 = 4;
@@ -25,6 +31,16 @@ const MAX_PAUSE: Tick = 1_000_000_000;
 /// A stall is forgiven after this many times its length without one: a virtual machine has those
 /// with no other thread in sight.
 const ISOLATED_STALL: Tick = 16;
+
+/// When a job that is submitted now will probably be done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Outlook {
+    /// Within [`JOIN_SPIN`].
+    Imminent,
+    /// Within [`STAY_RUNNABLE`].
+    Near,
+    Unknown,
+}
 
 #[derive(Clone, Debug)]
 pub(super) struct Sleeper<P> {
@@ -40,7 +56,8 @@ pub(super) struct IdleStack<P> {
     /// The top is at the back.
     pub(super) sleepers: VecDeque<Sleeper<P>>,
     score: u8,
-    last_job_was_short: bool,
+    /// For a job like the last one, if a spinner takes it.
+    like_last_job: Outlook,
     paused_until: Tick,
 }
 
@@ -50,7 +67,7 @@ impl<P: PartialEq> IdleStack<P> {
             searching: 0,
             sleepers: VecDeque::new(),
             score: 0,
-            last_job_was_short: false,
+            like_last_job: Outlook::Unknown,
             paused_until: 0,
         }
     }
@@ -103,10 +120,9 @@ impl<P: PartialEq> IdleStack<P> {
         self.sleepers.back().is_some_and(|top| now < top.spins_until)
     }
 
-    /// Whether a job submitted now would probably be done within [`JOIN_SPIN`].
     #[inline]
-    pub(super) fn answers_at_once(&self, now: Tick) -> bool {
-        self.last_job_was_short && self.has_spinner(now)
+    pub(super) fn outlook(&self, now: Tick) -> Outlook {
+        if self.has_spinner(now) { self.like_last_job } else { Outlook::Unknown }
     }
 
     /// Scores an arrival that wakes a sleeper: would a spin have caught it?
@@ -124,7 +140,11 @@ impl<P: PartialEq> IdleStack<P> {
 
     /// Notes how long the job took that left the queue empty.
     pub(super) fn note_last_job(&mut self, run_time: Tick) {
-        self.last_job_was_short = run_time < JOIN_SPIN;
+        self.like_last_job = match run_time {
+            ..JOIN_SPIN => Outlook::Imminent,
+            JOIN_SPIN..SHORT_JOB => Outlook::Near,
+            SHORT_JOB.. => Outlook::Unknown,
+        };
     }
 
     /// A spinner yielded and got its CPU back only after `away`: others need the CPU more.

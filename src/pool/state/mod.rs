@@ -25,7 +25,7 @@ mod tests;
 
 pub(crate) use admission::{Claim, Refusal, Request};
 pub(crate) use effects::{Effects, Load, Removal, TimerOrder};
-pub(crate) use idle::{JOIN_SPIN, WORKER_SPIN};
+pub(crate) use idle::{JOIN_SPIN, Outlook, STAY_RUNNABLE, WORKER_SPIN};
 pub(crate) use lifecycle::Phase;
 pub(crate) use queue::Entry;
 pub(crate) use slab::Slot;

@@ -1,6 +1,7 @@
 //! The idle stack, the wake chain, and when spinning pays.
 
-use super::super::{JOIN_SPIN, WORKER_SPIN};
+use super::super::idle::SHORT_JOB;
+use super::super::{JOIN_SPIN, Outlook, WORKER_SPIN};
 use super::rig::*;
 use crate::clock::Tick;
 use crate::config::Limits;
@@ -36,18 +37,22 @@ fn a_worker_spins_while_jobs_have_lately_come_within_reach() {
 }
 
 #[test]
-fn a_result_is_imminent_with_a_spinner_after_a_short_job() {
-    for (run_time, gap, request, imminent) in [
-        (JOIN_SPIN - 1, WORKER_SPIN - 1, PLAIN, true),
-        (JOIN_SPIN, 0, PLAIN, false),
-        (0, WORKER_SPIN, PLAIN, false),
-        (0, 0, due_at(SECOND), false),
+fn a_result_is_expected_soon_with_a_spinner_after_a_short_job() {
+    for (run_time, gap, request, outlook) in [
+        (JOIN_SPIN - 1, WORKER_SPIN - 1, PLAIN, Outlook::Imminent),
+        (JOIN_SPIN, 0, PLAIN, Outlook::Near),
+        (SHORT_JOB - 1, 0, PLAIN, Outlook::Near),
+        (SHORT_JOB, 0, PLAIN, Outlook::Unknown),
+        (0, WORKER_SPIN, PLAIN, Outlook::Unknown),
+        (0, 0, due_at(SECOND), Outlook::Unknown),
     ] {
         let mut rig = spinning(1);
         round(&mut rig, 0, 0);
         assert!(round(&mut rig, 0, run_time));
         rig.at(rig.now + gap).submit(request);
-        assert_eq!(rig.imminent, imminent);
+        assert_eq!(rig.outlook, outlook);
+        rig.submit(PLAIN);
+        assert!(request.due > rig.now || rig.outlook == Outlook::Unknown, "the pool is not idle");
     }
 }
 

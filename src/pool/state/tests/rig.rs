@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use super::super::{
-    Claim, Effects, Entry, Lap, Load, Payload, Refusal, Removal, Request, Reservation, Room, Slot,
-    State, Step, Ticket, TimerStep, Until, Visit,
+    Claim, Effects, Entry, Lap, Load, Outlook, Payload, Refusal, Removal, Request, Reservation,
+    Room, Slot, State, Step, Ticket, TimerStep, Until, Visit,
 };
 use crate::Stats;
 use crate::clock::{NEVER, Tick};
@@ -120,7 +120,7 @@ pub(super) struct Rig {
     pub(super) now: Tick,
     /// Those of the last step.
     pub(super) effects: Orders,
-    pub(super) imminent: bool,
+    pub(super) outlook: Outlook,
     last_id: JobId,
     held: BTreeMap<WorkerId, (Lap, Entry<Job>)>,
     idle_since: BTreeMap<WorkerId, Tick>,
@@ -132,7 +132,7 @@ impl Rig {
             state: State::new(limits),
             now: 0,
             effects: Effects::new(),
-            imminent: false,
+            outlook: Outlook::Unknown,
             last_id: 0,
             held: BTreeMap::new(),
             idle_since: BTreeMap::new(),
@@ -176,7 +176,7 @@ impl Rig {
         self.last_id += 1;
         let job = Job::new(self.last_id, Some(0));
         let admitted = self.step(|state, now, effects| state.admit(job, request, now, effects));
-        self.imminent = admitted.map_err(|(_, refusal)| refusal)?.imminent;
+        self.outlook = admitted.map_err(|(_, refusal)| refusal)?.outlook;
         Ok(self.last_id)
     }
 
