@@ -124,7 +124,7 @@ impl PendingJob {
                 Ok(())
             }
             Err(refused) => {
-                pool.report_rejection(header.id, &options.origin, refused.cause.kind());
+                pool.report_rejection(header.id, &options.origin, refused.cause.kind(), refused.at);
                 self.move_to(previous);
                 self.hold();
                 Err(self)

@@ -137,7 +137,7 @@ impl Shared {
     pub(super) fn fail_for_want_of_a_thread(&self, jobs: Vec<Queued>, error: &Arc<io::Error>) {
         current::serve_during(self, || {
             for job in jobs {
-                self.reject(job, Cause::SpawnFailed(Arc::clone(error)));
+                self.reject(job, Cause::SpawnFailed(Arc::clone(error)), self.clock.now());
             }
         });
     }

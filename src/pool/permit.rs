@@ -66,9 +66,10 @@ impl Permit {
         match mem::replace(&mut self.grant, Grant::NoSlot) {
             Grant::Slot(room) => self.pool.submit(handle, &self.options, Claim::Permit(room)),
             Grant::NoSlot => self.pool.submit(handle, &self.options, Claim::Forced),
-            Grant::Refused(cause) => self
-                .pool
-                .reject(Queued { job: handle.job(), origin: self.options.origin.clone() }, cause),
+            Grant::Refused(cause) => {
+                let job = Queued { job: handle.job(), origin: self.options.origin.clone() };
+                self.pool.reject(job, cause, self.pool.clock.now());
+            }
         }
     }
 
@@ -77,7 +78,12 @@ impl Permit {
         match mem::replace(&mut self.grant, Grant::NoSlot) {
             Grant::Refused(cause) => {
                 let id = JobId::next();
-                self.pool.report_rejection(id, &self.options.origin, cause.kind());
+                self.pool.report_rejection(
+                    id,
+                    &self.options.origin,
+                    cause.kind(),
+                    self.pool.clock.now(),
+                );
                 Err(JoinError::new(id, &self.pool.name, cause))
             }
             grant => {

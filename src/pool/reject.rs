@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::Shared;
 use super::state::{Entry, Removal};
 use super::submit::Refused;
+use crate::clock::Tick;
 use crate::contain::contain;
 use crate::job::{Cause, Job, Options, Origin, Queued, Start};
 use crate::observe::Fate;
@@ -25,24 +26,30 @@ per_thread! {
 }
 
 impl Shared {
-    pub(crate) fn report_rejection(&self, id: JobId, origin: &Origin, reason: ErrorKind) {
-        self.events.job_rejected(id, origin, reason, self.clock.now());
+    pub(crate) fn report_rejection(
+        &self,
+        id: JobId,
+        origin: &Origin,
+        reason: ErrorKind,
+        now: Tick,
+    ) {
+        self.events.job_rejected(id, origin, reason, now);
         if let Some(hook) = &self.caller_hooks.rejection {
             contain(|| hook(&JobInfo { id, origin: origin.clone() }, reason));
         }
     }
 
-    pub(super) fn reject(&self, job: Queued, cause: Cause) {
-        self.report_rejection(job.job.header().id, &job.origin, cause.kind());
+    pub(super) fn reject(&self, job: Queued, cause: Cause, now: Tick) {
+        self.report_rejection(job.job.header().id, &job.origin, cause.kind(), now);
         job.job.discard(cause);
     }
 
     pub(super) fn apply_policy(&self, refused: Refused, options: &Options) {
-        let Refused { job, fate, load, cause, handler } = refused;
+        let Refused { job, fate, load, cause, at, handler } = refused;
         if !matches!(fate, Fate::CallerRan | Fate::Delegated) {
-            return self.reject(job, cause);
+            return self.reject(job, cause, at);
         }
-        self.report_rejection(job.job.header().id, &job.origin, cause.kind());
+        self.report_rejection(job.job.header().id, &job.origin, cause.kind(), at);
         // A delay counts from now, however long the handler keeps the job.
         let start = Start::at_tick(options.start.due(&self.clock, self.clock.now()), &self.clock);
         let pending = PendingJob::new(job.job, Options { start, ..options.clone() }, load);
@@ -60,7 +67,8 @@ impl Shared {
                 Removal::Shed(target) => Cause::Shed(target),
                 Removal::ShutDown => Cause::ShutDown,
             };
-            self.report_rejection(entry.job.job.header().id, &entry.job.origin, cause.kind());
+            let id = entry.job.job.header().id;
+            self.report_rejection(id, &entry.job.origin, cause.kind(), self.clock.now());
             discard_without_deep_nesting(entry.job.job, cause);
         }
     }

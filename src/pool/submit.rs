@@ -19,6 +19,7 @@ pub(crate) struct Refused {
     pub(super) fate: Fate,
     pub(super) load: Option<Load>,
     pub(crate) cause: Cause,
+    pub(crate) at: Tick,
     /// With the pool as it was at the refusal.
     pub(super) handler: Option<Box<(RejectionHandler, Stats)>>,
 }
@@ -32,7 +33,7 @@ impl Refused {
             (Some(load), Fate::Discarded) => Cause::Discarded(load),
             (Some(load), _) => Cause::Full(load),
         };
-        Self { job, fate, load, cause, handler }
+        Self { job, fate, load, cause, at: now, handler }
     }
 }
 
@@ -81,7 +82,7 @@ impl Shared {
         else {
             return Ok(JoinHandle::new(cell));
         };
-        self.report_rejection(cell.header().id, &options.origin, refused.cause.kind());
+        self.report_rejection(cell.header().id, &options.origin, refused.cause.kind(), refused.at);
         let (work, _) =
             cell.take_work().expect("a refused job has no handle that could have taken its work");
         Err(TrySubmitError {
@@ -132,6 +133,7 @@ impl Shared {
                     fate: Fate::SpawnFailed,
                     load: None,
                     cause,
+                    at: now,
                     handler: None,
                 });
             }
