@@ -44,7 +44,8 @@ impl Backoff {
 pub(crate) struct JoinSpin {
     spins: Backoff,
     stays: Backoff,
-    /// One for the pool is enough: only a job that finds the pool idle is expected soon.
+    /// One for the pool: only a job that finds it idle is expected soon. The next such job can
+    /// prolong the window of one that has left the pool and is not yet published.
     runnable_until: AtomicU64,
 }
 
@@ -72,7 +73,8 @@ pub(super) fn spin_if_imminent(header: &Header) {
 }
 
 /// Whether the task should ask to be polled again, instead of waiting for the worker's wake. Other
-/// tasks run in between, and the runtime's thread does not go to sleep.
+/// tasks run in between, and the runtime's thread does not go to sleep. tokio's deferred wake
+/// would not do: it never comes while another executor's `block_on` holds the runtime's thread.
 #[inline]
 pub(super) fn stays_runnable(header: &Header, now: impl FnOnce() -> Tick) -> bool {
     if !header.has(NEAR) {

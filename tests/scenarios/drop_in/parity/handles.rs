@@ -162,7 +162,9 @@ fn dropping_a_handle_swallows_the_panic_of_its_result() {
 fn only_the_latest_waker_is_kept_and_woken() {
     on_both_flavours(|| async {
         let (gate, earlier, later) = (Gate::new(), Task::new(), Task::new());
-        let mut handle = spawn_blocking(gate.job());
+        // A new pool, because the handles of a warm one may wake their task early.
+        let pool = one_thread();
+        let mut handle = pool.submit(gate.job());
         let pending = [&earlier, &later, &later].map(|task| task.poll(&mut handle).is_pending());
         let held = (earlier.wakers_held(), later.wakers_held());
         gate.open();
@@ -176,13 +178,14 @@ fn only_the_latest_waker_is_kept_and_woken() {
 #[test]
 fn dropping_a_handle_releases_its_waker_at_once() {
     on_both_flavours(|| async {
-        let (gate, task) = (Gate::new(), Task::new());
-        let mut handle = spawn_blocking(gate.job());
+        let (pool, gate, task) = (one_thread(), Gate::new(), Task::new());
+        let mut handle = pool.submit(gate.job());
         let pending = task.poll(&mut handle).is_pending();
+        let held_before = task.wakers_held();
         drop(handle);
-        let held = task.wakers_held();
+        let held_after = task.wakers_held();
         gate.open();
-        assert_eq!((pending, held), (true, 0));
+        assert_eq!((pending, held_before, held_after), (true, 1, 0));
     });
 }
 
