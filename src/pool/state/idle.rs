@@ -20,6 +20,10 @@ pub(crate) const STAY_RUNNABLE: Tick = 40_000;
 /// A job shorter than this leaves the next one room to end within [`STAY_RUNNABLE`].
 pub(super) const SHORT_JOB: Tick = 25_000;
 
+/// A job that starts this long after the last wake was part of a backlog. Its callers need the CPUs
+/// next, and a wake costs little beside it, so nobody spins.
+pub(super) const BACKLOG: Tick = 100_000;
+
 /// Arrivals within a spin's reach raise the score by one, and others lower it by two.
 const SCORE_TO_SPIN: u8 = 2;
 const MAX_SCORE: u8 = 4;
@@ -59,6 +63,8 @@ pub(super) struct IdleStack<P> {
     /// For a job like the last one, if a spinner takes it.
     like_last_job: Outlook,
     paused_until: Tick,
+    last_wake: Tick,
+    after_backlog: bool,
 }
 
 impl<P: PartialEq> IdleStack<P> {
@@ -69,6 +75,8 @@ impl<P: PartialEq> IdleStack<P> {
             score: 0,
             like_last_job: Outlook::Unknown,
             paused_until: 0,
+            last_wake: 0,
+            after_backlog: false,
         }
     }
 
@@ -90,8 +98,9 @@ impl<P: PartialEq> IdleStack<P> {
 
     /// A woken worker has come.
     #[inline]
-    pub(super) fn end_search(&mut self) {
+    pub(super) fn end_search(&mut self, now: Tick) {
         self.searching -= 1;
+        self.last_wake = now;
     }
 
     /// Takes a worker whose sleep timed out off the stack, unless a waker got there first.
@@ -107,7 +116,8 @@ impl<P: PartialEq> IdleStack<P> {
             self.sleepers.insert(self.sleepers.len() - 1, sleeper);
             return false;
         }
-        let spins = may_spin && self.score >= SCORE_TO_SPIN && now >= self.paused_until;
+        let pays = self.score >= SCORE_TO_SPIN && !self.after_backlog;
+        let spins = may_spin && pays && now >= self.paused_until;
         if spins {
             sleeper.spins_until = now.saturating_add(WORKER_SPIN);
         }
@@ -138,8 +148,9 @@ impl<P: PartialEq> IdleStack<P> {
         }
     }
 
-    /// Notes how long the job took that left the queue empty.
-    pub(super) fn note_last_job(&mut self, run_time: Tick) {
+    /// Notes the job that left the queue empty.
+    pub(super) fn note_last_job(&mut self, started: Tick, run_time: Tick) {
+        self.after_backlog = started.saturating_sub(self.last_wake) >= BACKLOG;
         self.like_last_job = match run_time {
             ..JOIN_SPIN => Outlook::Imminent,
             JOIN_SPIN..SHORT_JOB => Outlook::Near,

@@ -69,7 +69,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
             Visit::Arrived => self.largest = self.largest.max(self.threads),
             Visit::Woken { idle_since: since, stall } => {
                 idle_since = since;
-                self.idle.end_search();
+                self.idle.end_search(now);
                 if let Some(away) = stall {
                     self.idle.note_stall(away, now);
                 }
@@ -86,7 +86,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
                 let run_time = self.ledger.stopped(lap.label, lap.started, now);
                 self.ledger.settled(lap.label, fate);
                 if self.queue.due() == 0 {
-                    self.idle.note_last_job(run_time);
+                    self.idle.note_last_job(lap.started, run_time);
                 }
             }
             Visit::Yielded(lap, entry) => {

@@ -1,6 +1,6 @@
 //! The idle stack, the wake chain, and when spinning pays.
 
-use super::super::idle::SHORT_JOB;
+use super::super::idle::{BACKLOG, SHORT_JOB};
 use super::super::{JOIN_SPIN, Outlook, WORKER_SPIN};
 use super::rig::*;
 use crate::clock::Tick;
@@ -34,6 +34,19 @@ fn a_worker_spins_while_jobs_have_lately_come_within_reach() {
     assert_eq!(spins, [false, true, true, true, true, true, true, false]);
     rig.reconfigure(|limits| limits.spin = false);
     assert_eq!([0; 3].map(|gap| round(&mut rig, gap, 0)), [false; 3]);
+}
+
+#[test]
+fn nobody_spins_right_after_a_backlog() {
+    for (first_job, spins) in [(BACKLOG - 1, true), (BACKLOG, false)] {
+        let mut rig = Rig::asleep(Limits { spin: true, ..threads_first(1, 9) }, 1);
+        round(&mut rig, 7, 0);
+        rig.submit_all([PLAIN; 2]);
+        rig.wake(1);
+        rig.at(rig.now + first_job).finish(1);
+        assert_eq!(matches!(rig.finish(1), Next::Spin(_)), spins);
+        assert!(round(&mut rig, 0, BACKLOG), "one long job is no backlog");
+    }
 }
 
 #[test]
