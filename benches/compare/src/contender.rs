@@ -9,6 +9,8 @@ pub enum Contender {
     Offlane,
     /// offlane with `spin(false)`
     OfflaneNospin,
+    /// The default pool, behind `offlane::spawn_blocking`
+    OfflaneDropIn,
     /// offlane with a queue of 16 per CPU (in `overload`)
     OfflaneSized,
     /// offlane with its default queue and `shed_load` of 5 ms (in `overload`)
@@ -35,9 +37,10 @@ pub enum Contender {
 
 impl Contender {
     /// The rows of a speed table.
-    pub const STANDARD: [Self; 10] = [
+    pub const STANDARD: [Self; 11] = [
         Self::Offlane,
         Self::OfflaneNospin,
+        Self::OfflaneDropIn,
         Self::Tokio,
         Self::TokioCapped,
         Self::TokioSemaphore,
@@ -51,7 +54,11 @@ impl Contender {
     pub fn is_peer(self) -> bool {
         !matches!(
             self,
-            Self::Offlane | Self::OfflaneNospin | Self::OfflaneSized | Self::OfflaneShed
+            Self::Offlane
+                | Self::OfflaneNospin
+                | Self::OfflaneDropIn
+                | Self::OfflaneSized
+                | Self::OfflaneShed
         )
     }
 }

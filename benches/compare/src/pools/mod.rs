@@ -69,6 +69,7 @@ impl Setup {
             | Contender::OfflaneNospin
             | Contender::OfflaneSized
             | Contender::OfflaneShed => trial.run(runtime, self.offlane()?),
+            Contender::OfflaneDropIn => trial.run(runtime, ::offlane::default_pool()),
             Contender::Tokio | Contender::TokioCapped => trial.run(runtime, &tokio::Plain),
             Contender::TokioSemaphore => trial.run(runtime, leak(tokio::Waiting::new(threads))),
             Contender::TokioTry => trial.run(runtime, leak(tokio::Trying::new(threads + queue))),

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use rayon::iter::{IntoParallelIterator, ParallelIterator};
+use rayon::iter::{IndexedParallelIterator, IntoParallelIterator, ParallelIterator};
 use serde::{Deserialize, Serialize};
 use tokio_rayon::AsyncThreadPool;
 
@@ -29,6 +29,14 @@ impl Batch {
         match self {
             Self::Even => "1,000,000 items of 100 ns",
             Self::Uneven => "50 items of 2 ms, then 950 of 10 µs",
+        }
+    }
+
+    /// rayon's `with_max_len`, which it needs in order to share out a run of slow items.
+    fn longest_split(self) -> usize {
+        match self {
+            Self::Even => usize::MAX,
+            Self::Uneven => 1,
         }
     }
 
@@ -62,8 +70,10 @@ impl Map {
         let runtime = setup.runtime()?;
         if self.with_rayon {
             let pool = leak(rayon::ThreadPoolBuilder::new().num_threads(setup.threads).build()?);
+            let longest_split = self.batch.longest_split();
             let map = move |items: Vec<Item>| async move {
-                Ok(pool.spawn_async(|| items.into_par_iter().map(process).collect()).await)
+                let items = items.into_par_iter().with_max_len(longest_split);
+                Ok(pool.spawn_async(|| items.map(process).collect()).await)
             };
             drive::in_task(runtime, time(items, map))
         } else {

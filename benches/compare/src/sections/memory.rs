@@ -26,8 +26,10 @@ pub fn run(plan: &Plan) -> Result<()> {
         };
         let allocations = cell(Memory::AllocationsPerJob(contender), 1.0)?;
         let bytes = match contender {
-            // One starts a thread, and the other holds the caller back, instead of queueing.
-            Contender::Tokio | Contender::TokioSemaphore => ABSENT.to_owned(),
+            // These start a thread, or hold the caller back, instead of queueing.
+            Contender::OfflaneDropIn | Contender::Tokio | Contender::TokioSemaphore => {
+                ABSENT.to_owned()
+            }
             _ => cell(Memory::BytesPerQueuedJob(contender), 256.0)?,
         };
         table.row([name(contender), allocations, bytes]);
