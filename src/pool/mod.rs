@@ -10,6 +10,7 @@ mod permit;
 mod registry;
 mod reject;
 mod shutdown;
+mod stall;
 pub(crate) mod state;
 mod submit;
 mod timer;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::desk::DeskRef;
 use super::launch::{Launch, panic_as_error};
+use super::stall::StallMeter;
 use super::state::{Entry, Lap, Step, Visit, WORKER_SPIN};
 use super::{Effects, Shared, current, worker_local};
 use crate::clock::Tick;
@@ -13,9 +14,6 @@ use crate::observe::WorkerHooks;
 
 /// A spinner keeps its CPU for this long, then offers it to other threads between looks.
 const SPIN_WITHOUT_YIELDING: Tick = 3_000;
-
-/// Being away this long after a yield means that another thread had real work for the CPU.
-const STALL: Tick = 500_000;
 
 pub(super) fn main(launch: &Launch) {
     let (pool, desk) = (&launch.pool, &launch.desk);
@@ -27,7 +25,8 @@ pub(super) fn main(launch: &Launch) {
     match started {
         Ok(()) => {
             pool.events.thread_started(&desk.name);
-            Worker { pool, desk, hooks: &hooks, now: pool.clock.now() }.serve();
+            let stalls = StallMeter::default();
+            Worker { pool, desk, hooks: &hooks, now: pool.clock.now(), stalls }.serve();
         }
         Err(payload) => launch.fail_late(panic_as_error("the thread start hook", payload)),
     }
@@ -51,6 +50,7 @@ struct Worker<'a> {
     hooks: &'a WorkerHooks,
     /// The time of the last visit. One job's end is the next one's start, which saves a clock read.
     now: Tick,
+    stalls: StallMeter,
 }
 
 impl Worker<'_> {
@@ -123,10 +123,11 @@ impl Worker<'_> {
             let woken = self.desk.parker.take_unpark();
             let last_look = std::mem::replace(&mut self.now, self.pool.clock.now());
             if woken {
-                let stall = Some(self.now.saturating_sub(last_look)).filter(|&away| away >= STALL);
+                let stall = self.stalls.record(self.now.saturating_sub(last_look));
                 return self.visit(Visit::Woken { idle_since, stall }, None);
             }
             if self.now >= give_up_at {
+                self.stalls = StallMeter::default();
                 return Step::Sleep { idle_since, until, spin: false };
             }
             if self.now.saturating_sub(began) < SPIN_WITHOUT_YIELDING {

@@ -158,7 +158,7 @@ impl<P: PartialEq> IdleStack<P> {
         };
     }
 
-    /// A spinner yielded and got its CPU back only after `away`: others need the CPU more.
+    /// A spinner was off its CPU for `away` in all: others need the CPU more.
     pub(super) fn note_stall(&mut self, away: Tick, now: Tick) {
         let isolated = now.saturating_sub(self.paused_until) / ISOLATED_STALL > away;
         let pause = if isolated { 0 } else { away.saturating_mul(STALL_PENALTY).min(MAX_PAUSE) };

@@ -16,7 +16,7 @@ pub(crate) struct Lap {
 pub(crate) enum Visit<J> {
     /// Its thread has started, or it is back from [`Step::ComeBack`].
     Arrived,
-    /// It was unparked. `stall` is how long it lost its CPU while spinning, if it did.
+    /// It was unparked. `stall` is how long its latest spins were off the CPU, if that was long.
     Woken {
         idle_since: Tick,
         stall: Option<Tick>,
