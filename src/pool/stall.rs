@@ -22,6 +22,11 @@ impl StallMeter {
         self.away = if gap < ABSENCE { 0 } else { self.away.saturating_add(gap) };
         (self.away >= STALL).then(|| std::mem::take(&mut self.away))
     }
+
+    #[inline]
+    pub(super) fn reset(&mut self) {
+        self.away = 0;
+    }
 }
 
 #[cfg(all(test, not(offlane_loom)))]
@@ -46,5 +51,13 @@ mod tests {
     #[test]
     fn a_job_caught_on_the_cpu_starts_the_count_again() {
         assert_eq!(stalls([STALL - 1, ABSENCE - 1, STALL - 1]), [None; 3]);
+    }
+
+    #[test]
+    fn a_reset_forgets_earlier_absences() {
+        let mut meter = StallMeter::default();
+        meter.record(STALL - 1);
+        meter.reset();
+        assert_eq!(meter.record(STALL - 1), None);
     }
 }

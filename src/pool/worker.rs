@@ -93,10 +93,15 @@ impl Worker<'_> {
         let lap = Lap { label: entry.job.origin.label_row(), started: self.now };
         let (ran, ended) = self.pool.run_on_desk(self.desk, self.hooks, &entry, lap.started, true);
         self.now = ended;
-        match ran.fate() {
+        let step = match ran.fate() {
             Some(fate) => self.visit(Visit::Finished(lap, fate), Some(entry.job)),
             None => self.visit(Visit::Yielded(lap, entry), None),
+        };
+        // An absence that brought several jobs was worth it.
+        if matches!(step, Step::Run(_)) {
+            self.stalls.reset();
         }
+        step
     }
 
     #[inline]
@@ -127,7 +132,7 @@ impl Worker<'_> {
                 return self.visit(Visit::Woken { idle_since, stall }, None);
             }
             if self.now >= give_up_at {
-                self.stalls = StallMeter::default();
+                self.stalls.reset();
                 return Step::Sleep { idle_since, until, spin: false };
             }
             if self.now.saturating_sub(began) < SPIN_WITHOUT_YIELDING {
