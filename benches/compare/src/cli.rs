@@ -10,7 +10,7 @@ use crate::contender::Contender;
 use crate::drive::Budget;
 use crate::probes::Probe;
 use crate::probes::speed::Speed;
-use crate::sections::Section;
+use crate::section::Section;
 use crate::work::Pace;
 use crate::workload::Workload;
 
@@ -91,10 +91,4 @@ fn selectable_names() -> PossibleValuesParser {
 
 fn values<E: ValueEnum + 'static>() -> impl Iterator<Item = PossibleValue> {
     E::value_variants().iter().filter_map(E::to_possible_value)
-}
-
-/// The name that selects `value` on the command line; tables use it too.
-pub fn name(value: impl ValueEnum) -> String {
-    let value = value.to_possible_value().expect("no variant is skipped");
-    value.get_name().to_owned()
 }

@@ -13,17 +13,7 @@ use tokio::time::{self, MissedTickBehavior};
 use crate::pools::{Pool, Rejected};
 use crate::system;
 use crate::work::{self, Work};
-
-/// How one task submits.
-#[derive(Clone, Copy)]
-pub enum Pattern {
-    /// Submit, await, repeat.
-    Loop,
-    /// Submit this many, then await them all.
-    Burst(usize),
-    /// Like `Loop`, once per millisecond.
-    Paced,
-}
+use crate::workload::Pattern;
 
 /// How much to measure.
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -2,16 +2,19 @@
 //!
 //! A *section* plans measurements, interleaves them and prints a table. Each measurement is a
 //! *probe*, run by a fresh copy of this program, so that no contender inherits another's threads
-//! or heap.
+//! or heap. The files import one way only, which `.ci/layers` checks.
 
 mod allocator;
 mod child;
 mod cli;
 mod contender;
 mod drive;
+mod names;
+mod plan;
 mod pools;
 mod probes;
 mod report;
+mod section;
 mod sections;
 mod stats;
 mod system;

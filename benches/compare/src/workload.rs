@@ -3,7 +3,6 @@
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use crate::drive::Pattern;
 use crate::report::target::Target;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
@@ -36,6 +35,17 @@ pub enum Workload {
     /// 64 tasks, 4 KiB reads of a cached file
     #[value(name = "pread-64")]
     Pread64,
+}
+
+/// How one task submits.
+#[derive(Clone, Copy)]
+pub enum Pattern {
+    /// Submit, await, repeat.
+    Loop,
+    /// Submit this many, then await them all.
+    Burst(usize),
+    /// Like `Loop`, once per millisecond.
+    Paced,
 }
 
 pub const BURST: usize = 1_000;

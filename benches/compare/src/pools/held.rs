@@ -5,7 +5,7 @@ use std::sync::{Arc, Barrier};
 
 use tokio::sync::oneshot;
 
-use super::Pool;
+use super::interface::Pool;
 
 /// The threads stay held until `release`, even if this is dropped.
 pub struct Held(Arc<Barrier>);

@@ -1,115 +1,12 @@
-//! One interface over every contender, with static dispatch and no boxing of its own.
+//! One interface over every contender.
 
 mod held;
+mod interface;
 mod offlane;
 mod peers;
+mod setup;
 mod tokio;
 
-use std::num::NonZeroUsize;
-
-use ::offlane::ThreadPoolExecutor;
-use ::tokio::runtime::{self, Runtime};
-use anyhow::Result;
-
 pub use self::held::Held;
-use crate::contender::Contender;
-
-/// offlane's default, which the bounded peers get too.
-pub const DEFAULT_QUEUE: usize = 1_024;
-/// A queue sized for jobs of about a millisecond.
-pub const SIZED_QUEUE_PER_THREAD: usize = 16;
-
-/// The pool had no room for the job, or shed it. Any other failure is a panic.
-#[derive(Debug)]
-pub struct Rejected;
-
-pub trait Job<T>: FnOnce() -> T + Send + 'static {}
-impl<T, F: FnOnce() -> T + Send + 'static> Job<T> for F {}
-
-pub trait Answer<T>: Future<Output = Result<T, Rejected>> + Send + 'static {}
-impl<T, F: Future<Output = Result<T, Rejected>> + Send + 'static> Answer<T> for F {}
-
-pub trait Pool: Sync + 'static {
-    /// Hands the job over, then gives the future of its answer. Only a waiting semaphore is ever
-    /// pending in the first step; without that step it would run a burst one job at a time.
-    fn submit<T: Send + 'static>(
-        &'static self,
-        job: impl Job<T>,
-    ) -> impl Future<Output = impl Answer<T>> + Send;
-}
-
-/// A measurement that works on any pool.
-pub trait Trial {
-    type Output;
-
-    fn run<P: Pool>(self, runtime: &'static Runtime, pool: &'static P) -> Result<Self::Output>;
-}
-
-pub struct Setup {
-    pub contender: Contender,
-    /// Worker threads of the tokio runtime.
-    pub cpus: usize,
-    pub threads: usize,
-    /// Applies to the contenders that have a bound and do not choose their own.
-    pub queue: usize,
-}
-
-impl Setup {
-    /// One thread per CPU and the default queue.
-    pub fn new(contender: Contender) -> Self {
-        let cpus = crate::system::cpus();
-        Self { contender, cpus, threads: cpus, queue: DEFAULT_QUEUE }
-    }
-
-    pub fn run<T: Trial>(&self, trial: T) -> Result<T::Output> {
-        let Self { threads, queue, .. } = *self;
-        let runtime = self.runtime()?;
-        match self.contender {
-            Contender::Offlane
-            | Contender::OfflaneNospin
-            | Contender::OfflaneSized
-            | Contender::OfflaneShed => trial.run(runtime, self.offlane()?),
-            Contender::OfflaneDropIn => trial.run(runtime, ::offlane::default_pool()),
-            Contender::Tokio | Contender::TokioCapped => trial.run(runtime, &tokio::Plain),
-            Contender::TokioSemaphore => trial.run(runtime, leak(tokio::Waiting::new(threads))),
-            Contender::TokioTry => trial.run(runtime, leak(tokio::Trying::new(threads + queue))),
-            Contender::Blocking => {
-                blocking::set_max_blocking_threads(NonZeroUsize::try_from(threads)?);
-                trial.run(runtime, &peers::Blocking)
-            }
-            Contender::Rayon => {
-                let builder = rayon::ThreadPoolBuilder::new().num_threads(threads);
-                trial.run(runtime, leak(builder.build()?))
-            }
-            Contender::Threadpool => trial.run(runtime, leak(threadpool::ThreadPool::new(threads))),
-            Contender::Affinitypool => {
-                trial.run(runtime, leak(affinitypool::Threadpool::new(threads)))
-            }
-            Contender::Qubit => {
-                let builder = qubit_thread_pool::FixedThreadPool::builder()
-                    .pool_size(threads)
-                    .queue_capacity(queue);
-                trial.run(runtime, leak(builder.build()?))
-            }
-        }
-    }
-
-    pub fn runtime(&self) -> Result<&'static Runtime> {
-        let mut builder = runtime::Builder::new_multi_thread();
-        builder.worker_threads(self.cpus).enable_time();
-        if matches!(self.contender, Contender::TokioCapped | Contender::TokioTry) {
-            builder.max_blocking_threads(self.threads);
-        }
-        Ok(leak(builder.build()?))
-    }
-
-    pub fn offlane(&self) -> Result<&'static ThreadPoolExecutor> {
-        Ok(leak(offlane::build(self)?))
-    }
-}
-
-/// A probe's process ends with its measurement. Leaking spares the drivers a reference count, and
-/// spares the exit a wait for an overloaded pool's backlog.
-pub fn leak<T>(value: T) -> &'static T {
-    Box::leak(Box::new(value))
-}
+pub use self::interface::{Pool, Rejected};
+pub use self::setup::{DEFAULT_QUEUE, SIZED_QUEUE_PER_THREAD, Setup, Trial, leak};

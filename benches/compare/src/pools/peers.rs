@@ -7,7 +7,7 @@ use qubit_executor::{ExecutorService, SubmissionError};
 use tokio::sync::oneshot;
 use tokio_rayon::AsyncThreadPool;
 
-use super::{Answer, Job, Pool, Rejected};
+use super::interface::{Answer, Job, Pool, Rejected};
 
 /// The process-wide pool of the `blocking` crate.
 pub struct Blocking;

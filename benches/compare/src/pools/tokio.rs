@@ -4,7 +4,7 @@ use futures_util::TryFutureExt;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::task;
 
-use super::{Answer, Job, Pool, Rejected};
+use super::interface::{Answer, Job, Pool, Rejected};
 
 pub struct Plain;
 

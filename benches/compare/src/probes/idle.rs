@@ -7,10 +7,11 @@ use anyhow::Result;
 use tokio::runtime::Runtime;
 
 use crate::contender::Contender;
-use crate::drive::{self, Limit, Pattern};
+use crate::drive::{self, Limit};
 use crate::pools::{Pool, Setup, Trial};
 use crate::system;
 use crate::work::Work;
+use crate::workload::Pattern;
 
 /// Far longer than any contender spins.
 const SETTLING: Duration = Duration::from_millis(20);

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
 
 use crate::contender::Contender;
-use crate::drive::{self, Limit, Pattern};
+use crate::drive::{self, Limit};
 use crate::pools::{Held, Pool, Setup, Trial};
 use crate::work::Work;
-use crate::workload::BURST;
+use crate::workload::{BURST, Pattern};
 use crate::{allocator, system};
 
 /// Enough for a pool's fixed costs to round away.

@@ -11,9 +11,10 @@ use tokio::runtime::Runtime;
 use tokio::time::{self, Instant};
 
 use crate::contender::Contender;
-use crate::drive::{self, Limit, Pattern};
+use crate::drive::{self, Limit};
 use crate::pools::{Pool, Rejected, SIZED_QUEUE_PER_THREAD, Setup, Trial, leak};
 use crate::work::{self, Pace, Work};
+use crate::workload::Pattern;
 use crate::{stats, system};
 
 const LENGTH: Duration = Duration::from_secs(3);

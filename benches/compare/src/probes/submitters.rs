@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
 
 use crate::contender::Contender;
-use crate::drive::{self, Budget, Pattern, Timing};
+use crate::drive::{self, Budget, Timing};
 use crate::pools::{Pool, Setup, Trial};
 use crate::work::Work;
-use crate::workload::BURST;
+use crate::workload::{BURST, Pattern};
 
 #[derive(Serialize, Deserialize)]
 pub struct Submitters {

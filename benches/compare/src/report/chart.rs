@@ -7,9 +7,9 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::number;
-use crate::cli;
+use super::figure::number;
 use crate::contender::Contender;
+use crate::names::name;
 
 const PANEL_WIDTH: i32 = 440;
 const TITLE_HEIGHT: i32 = 54;
@@ -57,7 +57,7 @@ fn draw_panel(area: &DrawingArea<SVGBackend<'_>, Shift>, panel: &Panel) -> Resul
         let end = NAME_WIDTH + (LONGEST_BAR * value / largest).ceil() as i32;
         let colour = if contender.is_peer() { PEER } else { OFFLANE };
         area.draw(&Rectangle::new([(NAME_WIDTH, middle - 8), (end, middle + 8)], colour.filled()))?;
-        area.draw_text(&cli::name(contender), &text(16, HPos::Right), (NAME_WIDTH - 8, middle))?;
+        area.draw_text(&name(contender), &text(16, HPos::Right), (NAME_WIDTH - 8, middle))?;
         area.draw_text(&number(value), &text(16, HPos::Left), (end + 6, middle))?;
     }
     Ok(())

@@ -1,6 +1,6 @@
 //! Targets, and whether a figure meets them.
 
-use super::number;
+use super::figure::number;
 
 #[derive(Clone, Copy)]
 pub enum Target {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::Plan;
+use crate::plan::Plan;
 use crate::probes::Probe;
 use crate::report::spread;
 use crate::stats::Summary;

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::Plan;
 use crate::child;
-use crate::cli::name;
 use crate::contender::Contender::{Offlane, Tokio};
+use crate::names::name;
+use crate::plan::Plan;
 use crate::probes::Probe;
 use crate::report::spread;
 use crate::report::table::Table;

@@ -5,9 +5,10 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::{Plan, speed};
-use crate::cli::name;
+use super::speed;
 use crate::contender::Contender;
+use crate::names::name;
+use crate::plan::Plan;
 use crate::pools::DEFAULT_QUEUE;
 use crate::stats::interleave;
 use crate::workload::{BURST, Workload};

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::Plan;
 use crate::child;
+use crate::plan::Plan;
 use crate::probes::Probe;
 use crate::probes::map::{Batch, Map};
 use crate::report::spread;

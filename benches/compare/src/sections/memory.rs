@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::Plan;
 use crate::child;
-use crate::cli::name;
 use crate::contender::Contender;
+use crate::names::name;
+use crate::plan::Plan;
 use crate::probes::Probe;
 use crate::probes::memory::{JOBS, Memory};
 use crate::report::table::Table;

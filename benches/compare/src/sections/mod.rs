@@ -6,7 +6,6 @@ mod jdk;
 mod map;
 mod memory;
 mod overload;
-mod plan;
 mod rejection;
 mod scaling;
 mod speed;
@@ -16,37 +15,12 @@ mod submitters;
 use std::time::Instant;
 
 use anyhow::Result;
-use clap::ValueEnum;
 
-use self::plan::Plan;
-use crate::cli::{self, Options};
+use crate::cli::Options;
+use crate::names::name;
+use crate::plan::Plan;
+use crate::section::Section;
 use crate::system;
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Section {
-    /// Every contender on every workload
-    Speed,
-    /// Twice the load that the CPUs can carry
-    Overload,
-    /// The JDK's ThreadPoolExecutor on `burst`
-    Jdk,
-    /// The cost of being turned away
-    Rejection,
-    /// Allocations and bytes per job
-    Memory,
-    /// CPU use at rest
-    Idle,
-    /// A cache line's round trip between two threads
-    Floor,
-    /// offlane with and without spinning: alone, beside a CPU hog, and pinned
-    Spin,
-    /// 2 to 64 submitting threads
-    Submitters,
-    /// `map` beside rayon's `par_iter`
-    Map,
-    /// Queues of 100,000 and 1,000,000 jobs
-    Scaling,
-}
 
 pub fn run(options: Options) -> Result<()> {
     let plan = Plan::new(options)?;
@@ -74,7 +48,7 @@ pub fn run(options: Options) -> Result<()> {
             Section::Map => map::run(&plan),
             Section::Scaling => scaling::run(&plan),
         }?;
-        eprintln!("{} took {:.1?}", cli::name(section), start.elapsed());
+        eprintln!("{} took {:.1?}", name(section), start.elapsed());
     }
     Ok(())
 }

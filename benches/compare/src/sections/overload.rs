@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Plan;
-use crate::cli::name;
 use crate::contender::Contender::{self, *};
+use crate::names::name;
+use crate::plan::Plan;
 use crate::probes::Probe;
 use crate::probes::overload::{Outcome, Overload};
 use crate::report::chart::{self, Panel};

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::Plan;
 use crate::child;
-use crate::cli::name;
 use crate::contender::Contender::{self, Offlane, Qubit, TokioTry};
 use crate::drive::Timing;
+use crate::names::name;
+use crate::plan::Plan;
 use crate::probes::Probe;
 use crate::probes::rejection::Rejection;
 use crate::report::table::Table;

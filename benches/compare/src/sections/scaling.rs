@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::Plan;
 use crate::child;
+use crate::plan::Plan;
 use crate::probes::Probe;
 use crate::probes::scaling::{Costs, Kind, Scaling};
 use crate::report::table::Table;

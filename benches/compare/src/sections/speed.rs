@@ -4,10 +4,10 @@ use std::slice;
 
 use anyhow::{Result, ensure};
 
-use super::Plan;
-use crate::cli::name;
 use crate::contender::Contender;
 use crate::drive::Timing;
+use crate::names::name;
+use crate::plan::Plan;
 use crate::report::chart::{self, Panel};
 use crate::report::table::Table;
 use crate::report::target::Target;

@@ -5,9 +5,10 @@ use std::thread;
 
 use anyhow::Result;
 
-use super::{Plan, speed};
-use crate::cli::name;
+use super::speed;
 use crate::contender::Contender::{Offlane, OfflaneNospin};
+use crate::names::name;
+use crate::plan::Plan;
 use crate::report::table::Table;
 use crate::report::target::Target;
 use crate::report::{number, spread};

@@ -4,11 +4,11 @@ use std::iter::once;
 
 use anyhow::Result;
 
-use super::Plan;
 use crate::child;
-use crate::cli::name;
 use crate::contender::Contender::{Affinitypool, Offlane, TokioCapped};
 use crate::drive::Timing;
+use crate::names::name;
+use crate::plan::Plan;
 use crate::probes::Probe;
 use crate::probes::submitters::Submitters;
 use crate::report::spread;

@@ -7,13 +7,13 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 
-use super::Section;
 use crate::child;
 use crate::cli::Options;
 use crate::contender::Contender;
 use crate::drive::{Budget, Timing};
 use crate::probes::Probe;
 use crate::probes::speed::Speed;
+use crate::section::Section;
 use crate::work::Pace;
 use crate::workload::Workload;
 
