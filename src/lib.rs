@@ -73,14 +73,12 @@
 #![warn(missing_docs, missing_debug_implementations)]
 
 mod adapt;
-mod clock;
-mod config;
-mod contain;
-mod executor;
-mod job;
-mod observe;
-mod pool;
-mod sync;
+mod api;
+mod base;
+mod model;
+mod runtime;
+mod sched;
+mod task;
 
 pub use adapt::{
     Batch, InvokeAnyError, JobSet, MapStream, MissedTicks, Periodic, Schedule, SetDefaultPoolError,
@@ -89,15 +87,18 @@ pub use adapt::{
 #[cfg(feature = "tower")]
 pub use adapt::{PoolLayer, PoolService};
 #[cfg(feature = "serde")]
-pub use config::PoolConfig;
-pub use config::{BuildError, Builder, Growth, Reconfiguration, RejectionHandler, RejectionPolicy};
-pub use executor::{JobBuilder, ShutdownReport, ThreadPoolExecutor, WaitGuard, WeakPool};
-pub use job::{
-    AbortHandle, AbortOnDrop, CancellationToken, ErrorKind, JobId, JoinError, JoinHandle,
-    PendingJob, TrySubmitError,
+pub use api::PoolConfig;
+pub use api::{
+    Builder, JobBuilder, Reconfiguration, ShutdownReport, ThreadPoolExecutor, WaitGuard, WeakPool,
 };
-pub use observe::{Dump, DumpedJob, JobInfo, JobReport, LabelStats, Stats, Timings};
-pub use pool::{Permit, Reserve, WorkerLocal, WorkerThread};
+pub use model::{
+    BuildError, Dump, DumpedJob, ErrorKind, Growth, JobId, JobInfo, JobReport, JoinError,
+    LabelStats, Stats, Timings, TrySubmitError,
+};
+pub use runtime::{
+    PendingJob, Permit, RejectionHandler, RejectionPolicy, Reserve, WorkerLocal, WorkerThread,
+};
+pub use task::{AbortHandle, AbortOnDrop, CancellationToken, JoinHandle};
 
 /// Runs the examples in the README and the manual as doc tests.
 #[cfg(all(doctest, feature = "serde", feature = "tower"))]

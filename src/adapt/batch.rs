@@ -5,13 +5,12 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use super::batch_lane::{Crew, Lane, LaneHandle};
-use crate::contain::drop_contained;
-use crate::job::Cause;
-use crate::observe::Fate;
-use crate::pool::Shared;
-use crate::pool::state::Claim;
-use crate::{ErrorKind, JobBuilder, JobId, JoinError, ThreadPoolExecutor};
+use super::batch_runner::{Runner, RunnerHandle, Runners};
+use crate::api::{JobBuilder, ThreadPoolExecutor};
+use crate::base::contain::drop_contained;
+use crate::model::{Cause, ErrorKind, JobId, JoinError, Outcome};
+use crate::runtime::Pool;
+use crate::sched::Claim;
 
 impl ThreadPoolExecutor {
     /// Runs `map` over `items` on as many of the pool's threads as are free, and gives the results
@@ -67,15 +66,15 @@ impl JobBuilder<'_> {
         F: Fn(T) -> R + Send + Sync + 'static,
         R: Send + 'static,
     {
-        let (pool, options, crew) =
-            (self.pool.shared(), self.options.located(), Arc::new(Crew::new()));
+        let (pool, options, members) =
+            (self.pool.pool(), self.options.located(), Arc::new(Runners::new()));
         let first =
-            pool.package_work(Lane::first(pool, &options, &crew, Vec::from_iter(items), map));
-        crew.announce(&first);
+            pool.package_work(Runner::first(pool, &options, &members, Vec::from_iter(items), map));
+        members.announce(&first);
         pool.submit(&first, &options, Claim::Policy);
         let id = first.id();
-        crew.enlist(first);
-        Batch { id, pool: Arc::clone(pool), crew, awaited: None, outcome: None, resolved: false }
+        members.enlist(first);
+        Batch { id, pool: Arc::clone(pool), members, awaited: None, outcome: None, resolved: false }
     }
 }
 
@@ -90,9 +89,9 @@ impl JobBuilder<'_> {
 #[must_use = "dropping it aborts the batch"]
 pub struct Batch<R> {
     id: JobId,
-    pool: Arc<Shared>,
-    crew: Arc<Crew<R>>,
-    awaited: Option<LaneHandle<R>>,
+    pool: Arc<Pool>,
+    members: Arc<Runners<R>>,
+    awaited: Option<RunnerHandle<R>>,
     outcome: Option<Result<Vec<R>, JoinError>>,
     resolved: bool,
 }
@@ -106,7 +105,7 @@ impl<R> Batch<R> {
     /// assert_eq!(batch.blocking_join().unwrap_err().kind(), offlane::ErrorKind::Aborted);
     /// ```
     pub fn abort(&self) {
-        self.crew.abort();
+        self.members.abort();
     }
 
     /// Blocks until the batch is over, as [`JoinHandle::blocking_join`](crate::JoinHandle::blocking_join) does.
@@ -120,38 +119,38 @@ impl<R> Batch<R> {
     /// # Ok::<(), offlane::JoinError>(())
     /// ```
     pub fn blocking_join(mut self) -> Result<Vec<R>, JoinError> {
-        while let Some(lane) = self.awaited.take().or_else(|| self.crew.next_lane()) {
-            lane.block_until_finished()?;
-            self.record(lane.take());
+        while let Some(runner) = self.awaited.take().or_else(|| self.members.next_runner()) {
+            runner.block_until_finished()?;
+            self.record(runner.take());
         }
         self.resolve()
     }
 
-    /// Keeps the most telling outcome among the lanes'.
-    fn record(&mut self, lane: Result<Option<Vec<R>>, JoinError>) {
+    /// Keeps the most telling outcome among the runners'.
+    fn record(&mut self, runner: Result<Option<Vec<R>>, JoinError>) {
         let weight =
             |outcome: &Result<Vec<R>, JoinError>| match outcome.as_ref().map_err(JoinError::kind) {
                 Ok(_) => 3,
                 Err(ErrorKind::Panicked) => 2,
-                // The others are aborted when one lane fails, so this is not the reason.
+                // The others are aborted when one runner fails, so this is not the reason.
                 Err(ErrorKind::Aborted) => 0,
                 Err(_) => 1,
             };
-        let mut lane = lane.transpose();
-        if lane.as_ref().map(weight) > self.outcome.as_ref().map(weight) {
-            std::mem::swap(&mut self.outcome, &mut lane);
+        let mut runner = runner.transpose();
+        if runner.as_ref().map(weight) > self.outcome.as_ref().map(weight) {
+            std::mem::swap(&mut self.outcome, &mut runner);
         }
-        drop_contained(lane);
+        drop_contained(runner);
     }
 
     fn resolve(&mut self) -> Result<Vec<R>, JoinError> {
         assert!(!std::mem::replace(&mut self.resolved, true), "Batch polled after completion");
-        let stopped = |cause: Cause| Err(JoinError::new(self.id, &self.pool.name, cause));
+        let stopped = |cause: Cause| Err(JoinError::new(self.id, &self.pool.common.name, cause));
         match self.outcome.take() {
             Some(Ok(results)) => Ok(results),
             Some(Err(error)) if error.is_panic() => Err(error),
-            _ if self.crew.was_aborted() => stopped(Cause::Aborted),
-            Some(Err(error)) if error.is_rejected() && !self.crew.has_started() => Err(error),
+            _ if self.members.was_aborted() => stopped(Cause::Aborted),
+            Some(Err(error)) if error.is_rejected() && !self.members.has_started() => Err(error),
             _ => stopped(Cause::ShutDown),
         }
     }
@@ -162,16 +161,16 @@ impl<R> Unpin for Batch<R> {}
 impl<R> Future for Batch<R> {
     type Output = Result<Vec<R>, JoinError>;
 
-    /// A lane enlists its helpers before it ends, so none is missed.
+    /// A runner enlists its helpers before it ends, so none is missed.
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         loop {
             if self.awaited.is_none() {
-                self.awaited = self.crew.next_lane();
+                self.awaited = self.members.next_runner();
             }
-            let Some(lane) = &mut self.awaited else {
+            let Some(runner) = &mut self.awaited else {
                 return Poll::Ready(self.resolve());
             };
-            let outcome = ready!(Pin::new(lane).poll(cx));
+            let outcome = ready!(Pin::new(runner).poll(cx));
             self.awaited = None;
             self.record(outcome);
         }
@@ -180,8 +179,8 @@ impl<R> Future for Batch<R> {
 
 impl<R> Drop for Batch<R> {
     fn drop(&mut self) {
-        self.crew.stop(Fate::Aborted);
-        while self.crew.next_lane().is_some() {}
+        self.members.stop(Outcome::Aborted);
+        while self.members.next_runner().is_some() {}
         drop_contained(self.outcome.take());
     }
 }

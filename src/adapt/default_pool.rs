@@ -6,7 +6,8 @@ use std::panic::Location;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use crate::{JoinHandle, ThreadPoolExecutor};
+use crate::api::ThreadPoolExecutor;
+use crate::task::JoinHandle;
 
 /// With the call that fixed it, to tell a later `set_default_pool` where to look.
 static DEFAULT_POOL: OnceLock<(ThreadPoolExecutor, &Location<'_>)> = OnceLock::new();
@@ -60,7 +61,7 @@ pub fn default_pool() -> &'static ThreadPoolExecutor {
 ///
 /// ```
 /// offlane::set_default_pool(offlane::Builder::io_bound().name("app").build()?)?;
-/// assert_eq!(offlane::default_pool().name(), "app");
+/// assert_eq!(offlane::default_pool().common.name(), "app");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[track_caller]
@@ -91,7 +92,7 @@ impl SetDefaultPoolError {
     /// ```
     /// offlane::default_pool();
     /// let error = offlane::set_default_pool(offlane::Builder::io_bound().name("app").build()?).unwrap_err();
-    /// assert_eq!(error.into_pool().name(), "app");
+    /// assert_eq!(error.into_pool().common.name(), "app");
     /// # Ok::<(), offlane::BuildError>(())
     /// ```
     pub fn into_pool(self) -> ThreadPoolExecutor {

@@ -8,19 +8,20 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 use std::{fmt, vec};
 
-use crate::clock::{Tick, ticks};
-use crate::job::{Cause, Options};
-use crate::pool::Watch;
-use crate::pool::state::Until;
-use crate::{JobBuilder, JobId, JobSet, JoinError, JoinHandle, Reserve, ThreadPoolExecutor};
+use super::JobSet;
+use crate::api::{JobBuilder, ThreadPoolExecutor};
+use crate::base::clock::{Tick, ticks};
+use crate::model::{Cause, JobId, JoinError};
+use crate::runtime::{Reserve, Watch};
+use crate::sched::Until;
+use crate::task::JoinHandle;
 
 /// Jobs that are submitted as slots come free, under one time limit. Dropping it aborts them.
 struct Invocation<F, T> {
     pool: ThreadPoolExecutor,
-    options: Options,
     unsubmitted: Enumerate<vec::IntoIter<F>>,
     /// Dropped before `submitted`, so that the slots which that frees pass on.
-    reserve: Option<Reserve>,
+    reserve: Reserve,
     submitted: JobSet<T>,
     positions: HashMap<JobId, usize>,
     limit: Tick,
@@ -31,17 +32,16 @@ struct Invocation<F, T> {
 impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Invocation<F, T> {
     #[track_caller]
     fn new(job: JobBuilder<'_>, jobs: impl IntoIterator<Item = F>, limit: Duration) -> Self {
-        let deadline = job.pool.shared().clock.after(limit);
+        let deadline = job.pool.pool().clock().after(limit);
         Self {
             pool: job.pool.clone(),
-            options: job.options.located(),
             unsubmitted: Vec::from_iter(jobs).into_iter().enumerate(),
-            reserve: None,
+            reserve: job.clone().reserve(),
             submitted: JobSet::new(),
             positions: HashMap::new(),
             limit: ticks(limit),
             deadline,
-            alarm: Watch::new(job.pool.shared(), Until::Terminated, deadline),
+            alarm: Watch::new(job.pool.pool(), Until::Terminated, deadline),
         }
     }
 
@@ -71,19 +71,16 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Invocation<F, T> {
     }
 
     fn is_overdue(&self) -> bool {
-        self.pool.shared().clock.now() >= self.deadline
+        self.pool.pool().clock().now() >= self.deadline
     }
 
     fn submit_one(&mut self, cx: &Context<'_>) -> Poll<()> {
         if self.unsubmitted.len() == 0 {
             return Poll::Pending;
         }
-        let pool = self.pool.shared();
-        let reserve = self.reserve.get_or_insert_with(|| Reserve::new(pool, self.options.clone()));
-        let permit = ready!(reserve.poll_permit(cx.waker()));
-        self.reserve = None;
+        let permit = ready!(self.reserve.poll_permit(cx.waker()));
         let (position, job) = self.unsubmitted.next().expect("checked above");
-        let handle = pool.package(job);
+        let handle = self.pool.pool().package(job);
         permit.spend(&handle);
         self.positions.insert(self.submitted.insert(handle).id(), position);
         Poll::Ready(())
@@ -96,7 +93,7 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Invocation<F, T> {
         } else {
             Cause::TimeLimit(self.limit)
         };
-        JoinError::new(id.unwrap_or_else(JobId::next), &self.pool.shared().name, cause)
+        JoinError::new(id.unwrap_or_else(JobId::next), &self.pool.pool().common.name, cause)
     }
 
     async fn all(mut self) -> Vec<Result<T, JoinError>> {

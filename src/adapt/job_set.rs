@@ -5,13 +5,14 @@ use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Wake, Waker, ready};
+use std::task::{Context, Poll, Wake, Waker};
 
 use futures_core::Stream;
 
-use crate::job::with_budget;
-use crate::sync::Mutex;
-use crate::{AbortHandle, JobId, JoinError, JoinHandle, default_pool};
+use super::default_pool;
+use crate::base::sync::Mutex;
+use crate::model::{JobId, JoinError};
+use crate::task::{AbortHandle, JoinHandle, with_budget};
 
 #[derive(Default)]
 struct Finished {
@@ -251,17 +252,15 @@ impl<T> JobSet<T> {
         if self.is_empty() {
             return Poll::Ready(None);
         }
-        let mut next = None;
-        ready!(with_budget(cx, |cx| {
-            next = self.pop_finished().or_else(|| {
+        with_budget(cx, |cx| {
+            let next = self.pop_finished().or_else(|| {
                 let waker = cx.waker().clone();
                 let replaced = self.finished.lock().waker.replace(waker);
                 drop(replaced);
                 self.pop_finished()
             });
-            if next.is_some() { Poll::Ready(()) } else { Poll::Pending }
-        }));
-        Poll::Ready(next)
+            if next.is_some() { Poll::Ready(next) } else { Poll::Pending }
+        })
     }
 }
 

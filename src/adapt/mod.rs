@@ -1,7 +1,7 @@
 //! Ways to use a pool that are built on submitting, reserving and handles.
 
 mod batch;
-mod batch_lane;
+mod batch_runner;
 mod default_pool;
 mod invoke;
 mod job_set;

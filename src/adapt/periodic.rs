@@ -10,15 +10,14 @@ use std::task::{Context, Poll, Waker};
 use futures_core::Stream;
 
 use super::{Schedule, wake_driven};
-use crate::clock::Tick;
-use crate::contain::{Contained, contain};
-use crate::job::{Options, Start};
-use crate::pool::state::{Claim, Until};
-use crate::pool::{Shared, Watch};
-use crate::sync::Mutex;
-use crate::{
-    AbortHandle, BuildError, ErrorKind, JobBuilder, JoinError, JoinHandle, Permit, Reserve,
-};
+use crate::api::JobBuilder;
+use crate::base::clock::Tick;
+use crate::base::contain::{Contained, contain};
+use crate::base::sync::Mutex;
+use crate::model::{BuildError, ErrorKind, JoinError, Options, Start};
+use crate::runtime::{Permit, Pool, Reserve, Watch};
+use crate::sched::{Claim, Until};
+use crate::task::{AbortHandle, JoinHandle};
 
 /// How many unread results are kept.
 const HISTORY: usize = 64;
@@ -95,7 +94,7 @@ impl JobBuilder<'_> {
             current_run: None,
             series: None,
         }));
-        let pool = self.pool.shared();
+        let pool = self.pool.pool();
         let series = Series {
             pool: Arc::clone(pool),
             options: self.options.located(),
@@ -111,7 +110,7 @@ impl JobBuilder<'_> {
 type SharedJob<T> = Arc<Mutex<Contained<Box<dyn FnMut() -> T + Send>>>>;
 
 struct Series<T> {
-    pool: Arc<Shared>,
+    pool: Arc<Pool>,
     options: Options,
     schedule: Schedule,
     status: Arc<Mutex<Status<T>>>,
@@ -119,7 +118,7 @@ struct Series<T> {
 
 impl<T: Send + 'static> Series<T> {
     async fn run(self, job: SharedJob<T>) {
-        let clock = &self.pool.clock;
+        let clock = self.pool.clock();
         let began = clock.now();
         // A start that has passed means now, and leaves no ticks to catch up on.
         let mut due = self.options.start.due(clock, began).max(began);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::clock::{Tick, ticks};
+use crate::base::clock::{Tick, ticks};
 
 /// What a fixed-rate job does about ticks that passed while a run was waiting or running.
 ///
@@ -71,7 +71,7 @@ impl Schedule {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::clock::{NEVER, duration};
+    use crate::base::clock::{NEVER, duration};
 
     fn rate(missed_ticks: MissedTicks) -> Schedule {
         Schedule::fixed_rate(duration(10), missed_ticks)

@@ -9,8 +9,11 @@ use std::task::{Context, Poll, ready};
 use futures_core::{FusedStream, Stream};
 use pin_project_lite::pin_project;
 
-use crate::job::Options;
-use crate::{AbortOnDrop, JobBuilder, JobSet, JoinError, Reserve, ThreadPoolExecutor};
+use super::JobSet;
+use crate::api::{JobBuilder, ThreadPoolExecutor};
+use crate::model::JoinError;
+use crate::runtime::Reserve;
+use crate::task::AbortOnDrop;
 
 /// Enough finished results can wait behind a slow item for the other threads to stay busy.
 const IN_FLIGHT_PER_THREAD: usize = 4;
@@ -67,13 +70,12 @@ pin_project! {
         source_ended: bool,
         // Taken before its slot is reserved, so that a quiet source holds no slot.
         next_item: Option<S::Item>,
-        reserve: Option<Reserve>,
+        reserve: Reserve,
         in_flight: InFlight<R>,
         max_in_flight: usize,
         keep_order: bool,
         map: Arc<F>,
         pool: ThreadPoolExecutor,
-        options: Options,
     }
 }
 
@@ -121,18 +123,17 @@ impl JobBuilder<'_> {
         F: Fn(S::Item) -> R + Send + Sync + 'static,
         R: Send + 'static,
     {
-        let threads = self.pool.shared().read(|state| state.limits().max_threads);
+        let threads = self.pool.pool().read(|state, id| state.limits(id).max_threads);
         MapStream {
             source,
             source_ended: false,
             next_item: None,
-            reserve: None,
             in_flight: InFlight { ordered: VecDeque::new(), unordered: JobSet::new() },
             max_in_flight: threads.saturating_mul(IN_FLIGHT_PER_THREAD).min(MAX_DEFAULT_IN_FLIGHT),
             keep_order: true,
             map: Arc::new(map),
             pool: self.pool.clone(),
-            options: self.options.located(),
+            reserve: self.reserve().past_waiter_limit(),
         }
     }
 }
@@ -191,14 +192,9 @@ where
                 *this.source_ended = this.next_item.is_none();
                 continue;
             }
-            let pool = this.pool.shared();
-            let reserve = this.reserve.get_or_insert_with(|| {
-                Reserve::new(pool, this.options.clone()).past_waiter_limit()
-            });
-            let permit = ready!(reserve.poll_permit(cx.waker()));
-            *this.reserve = None;
+            let permit = ready!(this.reserve.poll_permit(cx.waker()));
             let (item, map) = (this.next_item.take().expect("checked above"), Arc::clone(this.map));
-            let handle = pool.package(move || map(item));
+            let handle = this.pool.pool().package(move || map(item));
             permit.spend(&handle);
             if *this.keep_order {
                 this.in_flight.ordered.push_back(handle.abort_on_drop());
@@ -224,7 +220,7 @@ where
         match ready!(this.in_flight.poll_next(cx)) {
             Some(result) => {
                 // The consumer may now wait for this pool itself, and must not find its slot given to us.
-                *this.reserve = None;
+                this.reserve.leave_line();
                 Poll::Ready(Some(result))
             }
             None if *this.source_ended => Poll::Ready(None),

@@ -7,9 +7,11 @@ use std::task::{Context, Poll, ready};
 use tower_layer::Layer;
 use tower_service::Service;
 
-use crate::job::Options;
-use crate::pool::state::Claim;
-use crate::{AbortOnDrop, JobBuilder, JoinError, Permit, Reserve, ThreadPoolExecutor};
+use crate::api::{JobBuilder, ThreadPoolExecutor};
+use crate::model::{JoinError, Options};
+use crate::runtime::{Permit, Reserve};
+use crate::sched::Claim;
+use crate::task::AbortOnDrop;
 
 /// Turns a blocking function into a [`PoolService`], at the bottom of a `ServiceBuilder`.
 ///
@@ -60,7 +62,14 @@ impl<F> Layer<F> for PoolLayer {
     type Service = PoolService<F>;
 
     fn layer(&self, handler: F) -> PoolService<F> {
-        PoolService { layer: self.clone(), handler: Arc::new(handler), reserve: None, permit: None }
+        self.service(Arc::new(handler))
+    }
+}
+
+impl PoolLayer {
+    fn service<F>(&self, handler: Arc<F>) -> PoolService<F> {
+        let reserve = Reserve::new(self.pool.pool(), self.options.clone());
+        PoolService { layer: self.clone(), handler, reserve, permit: None }
     }
 }
 
@@ -85,7 +94,7 @@ impl<F> Layer<F> for PoolLayer {
 pub struct PoolService<F> {
     layer: PoolLayer,
     handler: Arc<F>,
-    reserve: Option<Reserve>,
+    reserve: Reserve,
     permit: Option<Permit>,
 }
 
@@ -113,11 +122,7 @@ where
 
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), JoinError>> {
         if self.permit.is_none() {
-            let PoolLayer { pool, options } = &self.layer;
-            let reserve =
-                self.reserve.get_or_insert_with(|| Reserve::new(pool.shared(), options.clone()));
-            let permit = ready!(reserve.poll_permit(cx.waker()));
-            self.reserve = None;
+            let permit = ready!(self.reserve.poll_permit(cx.waker()));
             // To tower, an error here means that the service is finished for good.
             self.permit = Some(if permit.is_shut_down() { permit.granted()? } else { permit });
         }
@@ -125,9 +130,9 @@ where
     }
 
     fn call(&mut self, request: Request) -> Self::Future {
-        let (pool, handler) = (self.layer.pool.shared(), Arc::clone(&self.handler));
+        let (pool, handler) = (self.layer.pool.pool(), Arc::clone(&self.handler));
         let handle = pool.package(move || handler(request));
-        self.reserve = None;
+        self.reserve.leave_line();
         match self.permit.take() {
             Some(permit) => permit.spend(&handle),
             None => pool.submit(&handle, &self.layer.options, Claim::Policy),
@@ -138,12 +143,7 @@ where
 
 impl<F> Clone for PoolService<F> {
     fn clone(&self) -> Self {
-        Self {
-            layer: self.layer.clone(),
-            handler: Arc::clone(&self.handler),
-            reserve: None,
-            permit: None,
-        }
+        self.layer.service(Arc::clone(&self.handler))
     }
 }
 

@@ -5,16 +5,16 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Wake, Waker};
 
-use crate::contain::drop_contained;
-use crate::job::{Ambient, Runtime};
-use crate::pool::Shared;
-use crate::sync::Mutex;
+use crate::base::contain::drop_contained;
+use crate::base::sync::Mutex;
+use crate::runtime::Pool;
+use crate::task::{Runtime, SubmitContext};
 
 /// The future, with the context that it was started in, for the jobs that it submits to inherit.
 struct Task {
     future: Pin<Box<dyn Future<Output = ()> + Send>>,
     runtime: Runtime,
-    ambient: Ambient,
+    context: SubmitContext,
 }
 
 impl Task {
@@ -27,7 +27,7 @@ impl Task {
             })
         };
         self.runtime.enter_for(|| {
-            drop_contained(self.ambient.scope(false, &mut poll_once));
+            drop_contained(self.context.scope(false, &mut poll_once));
             // A failing context hook must not strand it.
             poll_once()
         })
@@ -63,11 +63,11 @@ impl Wake for WakeDriven {
 }
 
 /// Polls `future` now, and again on each thread that wakes it. It must not block or panic.
-pub(super) fn start(pool: &Shared, future: impl Future<Output = ()> + Send + 'static) {
+pub(super) fn start(pool: &Pool, future: impl Future<Output = ()> + Send + 'static) {
     let task = Task {
         future: Box::pin(future),
         runtime: Runtime::current(),
-        ambient: Ambient::capture(&pool.caller_hooks.contexts),
+        context: SubmitContext::capture(&pool.common.contexts),
     };
     Arc::new(WakeDriven(Mutex::new(Slot { task: Some(task), woken_meanwhile: false }))).wake();
 }

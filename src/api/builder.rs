@@ -1,0 +1,147 @@
+//! The builder: the settings that last for a pool's life, and `build`.
+
+use std::fmt;
+
+use super::{Changes, ThreadPoolExecutor, WeakPool};
+use crate::model::{BuildError, StaticSettings};
+use crate::runtime::{Hooks, Pool};
+
+/// Configures a [`ThreadPoolExecutor`]. Start from [`ThreadPoolExecutor::builder`] or from a preset
+/// such as [`Builder::cpu_bound`].
+///
+/// Hooks run outside the pool's locks and may use the pool, through a [`WeakPool`]. Setting a hook
+/// again replaces it.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let pool = offlane::ThreadPoolExecutor::builder()
+///     .name("thumbs")
+///     .core_threads(2)
+///     .max_threads(8)
+///     .keep_alive(Duration::from_secs(30))
+///     .queue_capacity(64)
+///     .build()?;
+/// # Ok::<(), offlane::BuildError>(())
+/// ```
+#[must_use]
+pub struct Builder {
+    pub(super) settings: StaticSettings,
+    pub(super) changes: Changes,
+    pub(super) hooks: Hooks,
+    /// A preset's complaint about its arguments, kept for `build`.
+    pub(super) problem: Option<&'static str>,
+    #[cfg(feature = "serde")]
+    pub(super) config: super::PoolConfig,
+    weak: WeakPool,
+}
+
+impl Builder {
+    pub(crate) fn new() -> Self {
+        Self {
+            settings: StaticSettings::default(),
+            changes: Changes::default(),
+            hooks: Hooks::default(),
+            problem: None,
+            #[cfg(feature = "serde")]
+            config: super::PoolConfig::default(),
+            weak: WeakPool::unbound(),
+        }
+    }
+
+    /// The pool's name in errors, events, metrics and thread names. Default: `offlane`.
+    ///
+    /// Threads are named `NAME-INDEX`, with the name cut so that the index shows within the 15
+    /// bytes that Linux keeps.
+    ///
+    /// ```
+    /// let pool = offlane::Builder::single().name("thumbnail-resizer").build()?;
+    /// let thread = pool.submit(|| std::thread::current().name().map(String::from)).blocking_join()?;
+    /// assert_eq!(thread.as_deref(), Some("thumbnail-res-0"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.settings.name = name.into();
+        self
+    }
+
+    /// Each worker's stack, in bytes. Default: std's, which is 2 MiB unless `RUST_MIN_STACK` is
+    /// set. A stack that the OS cannot give shows as [`SpawnFailed`](crate::ErrorKind::SpawnFailed).
+    ///
+    /// ```
+    /// let pool = offlane::ThreadPoolExecutor::builder().stack_size(16 << 20).build()?;
+    /// # Ok::<(), offlane::BuildError>(())
+    /// ```
+    pub fn stack_size(mut self, bytes: usize) -> Self {
+        self.settings.stack_size = Some(bytes);
+        self
+    }
+
+    /// How many distinct [labels](crate::JobBuilder::label) get a row of their own in
+    /// [`Stats::labels`](crate::Stats::labels). Later ones share one row. Default: 64.
+    ///
+    /// ```
+    /// let pool = offlane::ThreadPoolExecutor::builder().max_labels(16).build()?;
+    /// # Ok::<(), offlane::BuildError>(())
+    /// ```
+    pub fn max_labels(mut self, count: usize) -> Self {
+        self.settings.max_labels = count;
+        self
+    }
+
+    /// A weak handle to the pool that this builder will make, for its hooks to hold. It upgrades
+    /// once the pool is built.
+    ///
+    /// ```
+    /// let builder = offlane::ThreadPoolExecutor::builder();
+    /// let weak = builder.weak_pool();
+    /// let pool = builder
+    ///     .on_rejection(move |_job, _reason| {
+    ///         if let Some(pool) = weak.upgrade() {
+    ///             eprintln!("{}", pool.stats());
+    ///         }
+    ///     })
+    ///     .build()?;
+    /// # Ok::<(), offlane::BuildError>(())
+    /// ```
+    pub fn weak_pool(&self) -> WeakPool {
+        self.weak.clone()
+    }
+
+    /// Makes the pool. No thread starts before the first job.
+    ///
+    /// # Errors
+    ///
+    /// If max is 0, core is above max, the name has a NUL, `allow_core_timeout` comes with a zero
+    /// keep-alive, or a limit on time is zero.
+    ///
+    /// ```
+    /// let error = offlane::ThreadPoolExecutor::builder().core_threads(4).max_threads(2).build().unwrap_err();
+    /// assert!(error.to_string().contains("core_threads (4) is above max_threads (2)"));
+    /// ```
+    pub fn build(self) -> Result<ThreadPoolExecutor, BuildError> {
+        let in_code = (self.settings, self.changes);
+        #[cfg(feature = "serde")]
+        let (settings, changes) = self.config.over(&in_code);
+        #[cfg(not(feature = "serde"))]
+        let (settings, changes) = in_code.clone();
+        if let Some(problem) = self.problem {
+            return Err(BuildError::new(&settings.name, problem));
+        }
+        let limits = changes.over_defaults();
+        settings.validate()?;
+        limits.validate(&settings.name)?;
+        let handler = changes.rejection_policy.and_then(|policy| policy.handler());
+        let pool = Pool::new(settings, limits, handler, self.hooks);
+        Ok(ThreadPoolExecutor::new(pool, self.weak, in_code))
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder")
+            .field("settings", &self.settings)
+            .field("live", &self.changes)
+            .finish_non_exhaustive()
+    }
+}

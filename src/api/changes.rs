@@ -1,0 +1,75 @@
+//! The live settings that a user has named, and the defaults for the rest.
+
+use std::time::Duration;
+
+use crate::base::clock::{NEVER, ticks};
+use crate::model::{Growth, Limits, PolicyKind, cpu_count};
+use crate::runtime::RejectionPolicy;
+
+const DEFAULT_QUEUE_CAPACITY: usize = 1024;
+const DEFAULT_KEEP_ALIVE: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Changes {
+    pub(crate) core_threads: Option<usize>,
+    pub(crate) max_threads: Option<usize>,
+    pub(crate) keep_alive: Option<Duration>,
+    pub(crate) allow_core_timeout: Option<bool>,
+    pub(crate) queue_capacity: Option<usize>,
+    pub(crate) growth: Option<Growth>,
+    pub(crate) rejection_policy: Option<RejectionPolicy>,
+    pub(crate) max_queue_wait: Option<Duration>,
+    pub(crate) max_waiters: Option<usize>,
+    pub(crate) priority_aging: Option<Duration>,
+    pub(crate) shed_load: Option<Duration>,
+    pub(crate) slow_job_threshold: Option<Duration>,
+    pub(crate) keep_delayed_at_shutdown: Option<Duration>,
+    pub(crate) spin: Option<bool>,
+}
+
+impl Changes {
+    /// These settings, with defaults for the rest.
+    pub(crate) fn over_defaults(&self) -> Limits {
+        let core_threads = self.core_threads.unwrap_or(0);
+        self.over(Limits {
+            core_threads,
+            max_threads: if core_threads > 0 { core_threads } else { cpu_count().max(2) },
+            keep_alive: ticks(DEFAULT_KEEP_ALIVE),
+            core_timeout: false,
+            queue_capacity: DEFAULT_QUEUE_CAPACITY,
+            growth: if self.core_threads.is_some() {
+                Growth::QueueFirst
+            } else {
+                Growth::ThreadsFirst
+            },
+            policy: PolicyKind::Abort,
+            max_queue_wait: NEVER,
+            max_waiters: usize::MAX,
+            aging_step: NEVER,
+            shed_target: NEVER,
+            slow_job_threshold: NEVER,
+            delayed_grace: 0,
+            spin: true,
+        })
+    }
+
+    /// These settings, with `base` for the rest.
+    pub(crate) fn over(&self, base: Limits) -> Limits {
+        Limits {
+            core_threads: self.core_threads.unwrap_or(base.core_threads),
+            max_threads: self.max_threads.unwrap_or(base.max_threads),
+            keep_alive: self.keep_alive.map_or(base.keep_alive, ticks),
+            core_timeout: self.allow_core_timeout.unwrap_or(base.core_timeout),
+            queue_capacity: self.queue_capacity.unwrap_or(base.queue_capacity),
+            growth: self.growth.unwrap_or(base.growth),
+            policy: self.rejection_policy.as_ref().map_or(base.policy, RejectionPolicy::kind),
+            max_queue_wait: self.max_queue_wait.map_or(base.max_queue_wait, ticks),
+            max_waiters: self.max_waiters.unwrap_or(base.max_waiters),
+            aging_step: self.priority_aging.map_or(base.aging_step, ticks),
+            shed_target: self.shed_load.map_or(base.shed_target, ticks),
+            slow_job_threshold: self.slow_job_threshold.map_or(base.slow_job_threshold, ticks),
+            delayed_grace: self.keep_delayed_at_shutdown.map_or(base.delayed_grace, ticks),
+            spin: self.spin.unwrap_or(base.spin),
+        }
+    }
+}

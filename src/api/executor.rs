@@ -1,0 +1,159 @@
+//! The public handle to a pool.
+
+use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
+
+use super::{Builder, Changes, Reconfiguration, WeakPool};
+use crate::model::{BuildError, Dump, StaticSettings, Stats};
+use crate::runtime::{Pool, RejectionPolicy};
+
+/// What users' handles share. Workers and jobs do not hold it, so it drops with the last handle.
+pub(super) struct Owner {
+    pool: Arc<Pool>,
+    /// What a reloaded config is laid over.
+    #[cfg_attr(not(feature = "serde"), expect(dead_code))]
+    pub(super) in_code: (StaticSettings, Changes),
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.pool.shutdown();
+    }
+}
+
+/// A pool of OS threads under hard limits. Clones are cheap and refer to the same pool.
+///
+/// A pool belongs to no runtime: it can sit in a `static` and serve several, or none. Dropping the
+/// last handle starts a graceful [`shutdown`](Self::shutdown) and does not wait for it. Nor does
+/// returning from `main`; see [`wait_on_drop`](Self::wait_on_drop).
+///
+/// ```
+/// use std::sync::LazyLock;
+/// use offlane::{Builder, ThreadPoolExecutor};
+///
+/// static HASHING: LazyLock<ThreadPoolExecutor> =
+///     LazyLock::new(|| Builder::cpu_bound().name("hash").build().expect("the settings are valid"));
+///
+/// # #[tokio::main] async fn main() -> Result<(), offlane::JoinError> {
+/// assert_eq!(HASHING.submit(|| 6 * 7).await?, 42);
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct ThreadPoolExecutor {
+    pub(super) owner: Arc<Owner>,
+}
+
+impl ThreadPoolExecutor {
+    /// A builder with the defaults: as many threads as CPUs and at least 2, none at rest, a queue
+    /// of 1,024, and [`RejectionPolicy::Abort`].
+    ///
+    /// ```
+    /// let pool = offlane::ThreadPoolExecutor::builder().max_threads(8).build()?;
+    /// # Ok::<(), offlane::BuildError>(())
+    /// ```
+    pub fn builder() -> Builder {
+        Builder::new()
+    }
+
+    pub(super) fn new(pool: Arc<Pool>, weak: WeakPool, in_code: (StaticSettings, Changes)) -> Self {
+        let owner = Arc::new(Owner { pool, in_code });
+        weak.bind(&owner);
+        Self { owner }
+    }
+
+    #[inline]
+    pub(crate) fn pool(&self) -> &Arc<Pool> {
+        &self.owner.pool
+    }
+
+    /// The pool's name.
+    ///
+    /// ```
+    /// assert_eq!(offlane::Builder::single().name("journal").build()?.name(), "journal");
+    /// # Ok::<(), offlane::BuildError>(())
+    /// ```
+    pub fn name(&self) -> &str {
+        &self.pool().common.name
+    }
+
+    /// Starts threads up to the core size now, instead of with the first jobs. Returns how many it
+    /// started, which is fewer if the OS refuses one.
+    ///
+    /// ```
+    /// let pool = offlane::Builder::fixed(3).build()?;
+    /// assert_eq!(pool.prestart_core_threads(), 3);
+    /// assert_eq!(pool.prestart_core_threads(), 0);
+    /// # Ok::<(), offlane::BuildError>(())
+    /// ```
+    pub fn prestart_core_threads(&self) -> usize {
+        // Bounded up front, since threads that fail or time out at once would leave room for ever.
+        let missing = self.pool().read(|state, id| {
+            state.limits(id).core_threads.saturating_sub(state.levels(id).threads)
+        });
+        (0..missing).take_while(|_| self.pool().prestart()).count()
+    }
+
+    /// Changes settings on the live pool, all at once and whatever their order.
+    ///
+    /// Accepted jobs stay accepted. Above a lowered max, running jobs finish and their threads then
+    /// exit. Idle threads measure a new keep-alive from when they fell idle. A new
+    /// `max_queue_wait` applies to later jobs.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Builder::build`]. Nothing changes then.
+    ///
+    /// ```
+    /// let pool = offlane::Builder::fixed(2).build()?;
+    /// pool.reconfigure(|change| change.core_threads(4).max_threads(8))?;
+    /// assert!(pool.reconfigure(|change| change.queue_capacity(1).max_threads(3)).is_err());
+    /// assert_eq!((pool.stats().max_threads, pool.stats().queue_capacity), (8, 1024));
+    /// # Ok::<(), offlane::BuildError>(())
+    /// ```
+    pub fn reconfigure(
+        &self,
+        change: impl FnOnce(Reconfiguration) -> Reconfiguration,
+    ) -> Result<(), BuildError> {
+        let changes = change(Reconfiguration { changes: Changes::default() }).changes;
+        let handler = changes.rejection_policy.as_ref().and_then(RejectionPolicy::handler);
+        self.pool().reconfigure(|limits| changes.over(limits), handler)
+    }
+
+    /// One consistent snapshot of the pool's sizes, counters and timings.
+    ///
+    /// ```
+    /// let pool = offlane::Builder::single().build()?;
+    /// pool.submit(|| ()).blocking_join()?;
+    /// assert_eq!(pool.stats().completed, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn stats(&self) -> Stats {
+        self.pool().stats()
+    }
+
+    /// The running jobs and the head of the queue, each with its label, call site and age.
+    ///
+    /// ```
+    /// println!("{}", offlane::default_pool().dump());
+    /// ```
+    pub fn dump(&self) -> Dump {
+        self.pool().dump()
+    }
+}
+
+impl fmt::Debug for ThreadPoolExecutor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (phase, levels) = self.pool().read(|state, id| (state.phase(id), state.levels(id)));
+        f.debug_struct("ThreadPoolExecutor")
+            .field("name", &self.name())
+            .field("phase", &phase)
+            .field("threads", &levels.threads)
+            .field("running", &levels.running)
+            .field("queued", &levels.queued)
+            .finish_non_exhaustive()
+    }
+}
+
+impl UnwindSafe for ThreadPoolExecutor {}
+impl RefUnwindSafe for ThreadPoolExecutor {}

@@ -1,0 +1,27 @@
+//! What users call: the builder, the pool, job options, shutdown and config files.
+
+mod builder;
+mod builder_hooks;
+mod changes;
+mod executor;
+#[cfg(feature = "serde")]
+mod file;
+#[cfg(feature = "serde")]
+mod file_values;
+mod job_builder;
+mod presets;
+mod settings;
+mod shutdown;
+mod submit;
+mod weak;
+
+pub use builder::Builder;
+pub use executor::ThreadPoolExecutor;
+#[cfg(feature = "serde")]
+pub use file::PoolConfig;
+pub use job_builder::JobBuilder;
+pub use settings::Reconfiguration;
+pub use shutdown::{ShutdownReport, WaitGuard};
+pub use weak::WeakPool;
+
+use changes::Changes;

@@ -1,0 +1,348 @@
+//! The ways to submit a job. Each is a method of both the pool and its job builder.
+
+use std::sync::Arc;
+
+use super::{JobBuilder, ThreadPoolExecutor};
+use crate::model::{Cause, ErrorKind, JoinError, TrySubmitError};
+use crate::runtime::{PendingJob, Permit, Pool, Reserve};
+use crate::sched::Claim;
+use crate::task::{Boxed, JoinHandle, Plain, is_large};
+
+impl ThreadPoolExecutor {
+    /// Starts `job` on the pool, or queues it. If the pool is full, its
+    /// [rejection policy](crate::RejectionPolicy) decides, and the handle gives the outcome.
+    ///
+    /// This never waits for room and never panics.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// let pool = offlane::Builder::cpu_bound().build()?;
+    /// assert_eq!(pool.submit(|| 6 * 7).await?, 42);
+    /// # Ok(()) }
+    /// ```
+    #[inline]
+    #[track_caller]
+    pub fn submit<F, T>(&self, job: F) -> JoinHandle<T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.job().submit_packaged(self.pool().package(job))
+    }
+
+    /// Like [`submit`](Self::submit), but no policy applies.
+    ///
+    /// # Errors
+    ///
+    /// If the pool is full, is shut down or cannot start the thread that the job needs. The error
+    /// holds `job`.
+    ///
+    /// ```
+    /// let pool = offlane::Builder::cpu_bound().build()?;
+    /// let answer = match pool.try_submit(|| 42) {
+    ///     Ok(handle) => handle.blocking_join()?,
+    ///     Err(refusal) => refusal.into_inner()(),
+    /// };
+    /// assert_eq!(answer, 42);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[inline]
+    #[track_caller]
+    pub fn try_submit<F, T>(&self, job: F) -> Result<JoinHandle<T>, TrySubmitError<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.job().try_submit(job)
+    }
+
+    /// Like [`submit`](Self::submit), with no handle. A panic goes to
+    /// [`on_unawaited_panic`](crate::Builder::on_unawaited_panic), and a later eviction or expiry
+    /// to [`on_rejection`](crate::Builder::on_rejection).
+    ///
+    /// # Errors
+    ///
+    /// If the job was refused, except by [`Discard`](crate::RejectionPolicy::Discard).
+    ///
+    /// ```
+    /// let (sender, receiver) = std::sync::mpsc::channel();
+    /// offlane::default_pool().execute(move || sender.send(42).unwrap())?;
+    /// assert_eq!(receiver.recv()?, 42);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[inline]
+    #[track_caller]
+    pub fn execute<F>(&self, job: F) -> Result<(), JoinError>
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        refusal_of(self.job().submit_packaged(self.pool().package(job)))
+    }
+
+    /// Waits for a slot. Waiters are served in order, and `submit` cannot overtake them.
+    ///
+    /// It is cancel-safe. A future that is kept but no longer polled keeps its place, and then its
+    /// slot.
+    ///
+    /// # Errors
+    ///
+    /// `ShutDown`, or `QueueFull` if [`max_waiters`](crate::Builder::max_waiters) are waiting.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// let pool = offlane::Builder::cached(2).build()?;
+    /// let mut handles = Vec::new();
+    /// for n in 0..100 {
+    ///     handles.push(pool.reserve().await?.submit(move || n));
+    /// }
+    /// assert_eq!(pool.stats().rejected, 0);
+    /// # Ok(()) }
+    /// ```
+    #[track_caller]
+    pub fn reserve(&self) -> Reserve {
+        self.job().reserve()
+    }
+
+    /// Waits for a slot as [`reserve`](Self::reserve) does, submits `job`, and waits for its result.
+    ///
+    /// Dropping the future before it has a slot drops `job` unrun. Dropping it later detaches the job.
+    ///
+    /// # Errors
+    ///
+    /// The error from reserving, or the job's.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// let pool = offlane::Builder::cached(1).build()?;
+    /// let (one, two) = tokio::join!(pool.submit_wait(|| 1), pool.submit_wait(|| 2));
+    /// assert_eq!(one? + two?, 3);
+    /// # Ok(()) }
+    /// ```
+    #[track_caller]
+    pub fn submit_wait<F, T>(
+        &self,
+        job: F,
+    ) -> impl Future<Output = Result<T, JoinError>> + Send + use<F, T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        wait_and_join(self.reserve(), Unsubmitted::new(self.pool(), job))
+    }
+
+    /// [`reserve`](Self::reserve) for plain threads.
+    ///
+    /// # Errors
+    ///
+    /// As for `reserve`. On the pool's own threads it gives `WouldDeadlock` instead of waiting.
+    ///
+    /// ```
+    /// let pool = offlane::Builder::cached(1).build()?;
+    /// for line in ["one", "two"] {
+    ///     pool.blocking_reserve()?.submit(move || println!("{line}"));
+    /// }
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[track_caller]
+    pub fn blocking_reserve(&self) -> Result<Permit, JoinError> {
+        self.job().blocking_reserve()
+    }
+
+    /// [`submit_wait`](Self::submit_wait) for plain threads.
+    ///
+    /// # Errors
+    ///
+    /// As for [`blocking_reserve`](Self::blocking_reserve), then [`JoinHandle::blocking_join`].
+    ///
+    /// ```
+    /// assert_eq!(offlane::default_pool().blocking_submit_wait(|| 42)?, 42);
+    /// # Ok::<(), offlane::JoinError>(())
+    /// ```
+    #[track_caller]
+    pub fn blocking_submit_wait<F, T>(&self, job: F) -> Result<T, JoinError>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.job().blocking_submit_wait(job)
+    }
+}
+
+impl JobBuilder<'_> {
+    /// [`ThreadPoolExecutor::submit`] with these options.
+    ///
+    /// ```
+    /// assert_eq!(offlane::default_pool().job().priority(1).submit(|| 42).blocking_join()?, 42);
+    /// # Ok::<(), offlane::JoinError>(())
+    /// ```
+    #[inline]
+    #[track_caller]
+    pub fn submit<F, T>(self, job: F) -> JoinHandle<T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let handle = self.pool.pool().package(job);
+        self.submit_packaged(handle)
+    }
+
+    /// Takes the job already in its cell, so that a large closure passes through few calls.
+    #[inline]
+    #[track_caller]
+    fn submit_packaged<T>(self, handle: JoinHandle<T>) -> JoinHandle<T> {
+        self.pool.pool().submit(&handle, &self.options.located(), Claim::Policy);
+        handle
+    }
+
+    /// [`ThreadPoolExecutor::try_submit`] with these options.
+    ///
+    /// ```
+    /// assert!(offlane::default_pool().job().priority(1).try_submit(|| 42).is_ok());
+    /// ```
+    #[inline]
+    #[track_caller]
+    pub fn try_submit<F, T>(self, job: F) -> Result<JoinHandle<T>, TrySubmitError<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let options = self.options.located();
+        if const { is_large::<F, T>() } {
+            self.pool.pool().try_submit(Boxed(Box::new(job)), &options)
+        } else {
+            self.pool.pool().try_submit(Plain(job), &options)
+        }
+    }
+
+    /// [`ThreadPoolExecutor::execute`] with these options.
+    ///
+    /// ```
+    /// offlane::default_pool().job().label("audit").execute(|| println!("logged"))?;
+    /// # Ok::<(), offlane::JoinError>(())
+    /// ```
+    #[inline]
+    #[track_caller]
+    pub fn execute<F>(self, job: F) -> Result<(), JoinError>
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        refusal_of(self.submit(job))
+    }
+
+    /// [`ThreadPoolExecutor::reserve`] for a job with these options. A delayed job needs a place in
+    /// the queue, so a hand-off pool gives it `QueueFull`.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), offlane::JoinError> {
+    /// let permit = offlane::default_pool().job().priority(1).reserve().await?;
+    /// assert_eq!(permit.submit(|| 42).await?, 42);
+    /// # Ok(()) }
+    /// ```
+    #[track_caller]
+    pub fn reserve(self) -> Reserve {
+        Reserve::new(self.pool.pool(), self.options.located())
+    }
+
+    /// [`ThreadPoolExecutor::submit_wait`] with these options.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), offlane::JoinError> {
+    /// assert_eq!(offlane::default_pool().job().priority(1).submit_wait(|| 42).await?, 42);
+    /// # Ok(()) }
+    /// ```
+    #[track_caller]
+    pub fn submit_wait<F, T>(
+        self,
+        job: F,
+    ) -> impl Future<Output = Result<T, JoinError>> + Send + use<F, T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let job = Unsubmitted::new(self.pool.pool(), job);
+        wait_and_join(self.reserve(), job)
+    }
+
+    /// [`ThreadPoolExecutor::blocking_reserve`] for a job with these options.
+    ///
+    /// ```
+    /// offlane::default_pool().job().label("import").blocking_reserve()?.submit(|| ());
+    /// # Ok::<(), offlane::JoinError>(())
+    /// ```
+    #[track_caller]
+    pub fn blocking_reserve(self) -> Result<Permit, JoinError> {
+        self.reserve().block().granted()
+    }
+
+    /// [`ThreadPoolExecutor::blocking_submit_wait`] with these options.
+    ///
+    /// ```
+    /// assert_eq!(offlane::default_pool().job().label("import").blocking_submit_wait(|| 42)?, 42);
+    /// # Ok::<(), offlane::JoinError>(())
+    /// ```
+    #[track_caller]
+    pub fn blocking_submit_wait<F, T>(self, job: F) -> Result<T, JoinError>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let handle = self.pool.pool().package(job);
+        self.reserve().block().spend(&handle);
+        handle.blocking_join()
+    }
+}
+
+impl PendingJob {
+    /// Offers the job to `pool`, with its options. Its handle then works on that pool.
+    ///
+    /// # Errors
+    ///
+    /// Gives the job back if `pool` refuses it. No rejection policy applies, so pools that are
+    /// each other's backup cannot recurse.
+    ///
+    /// ```
+    /// let (old, new) = (offlane::Builder::single().build()?, offlane::Builder::single().build()?);
+    /// let job = old.job().delay(std::time::Duration::from_millis(10)).submit(|| 42);
+    /// for pending in old.shutdown_now() {
+    ///     pending.submit_to(&new).expect("the new pool is empty");
+    /// }
+    /// assert_eq!(job.blocking_join()?, 42);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn submit_to(self, pool: &ThreadPoolExecutor) -> Result<(), Self> {
+        self.offer_to(pool.pool())
+    }
+}
+
+/// Detaches the job, unless the pool has already turned it away.
+#[inline]
+fn refusal_of(handle: JoinHandle<()>) -> Result<(), JoinError> {
+    match handle.error_kind() {
+        None | Some(ErrorKind::Discarded | ErrorKind::Panicked | ErrorKind::Aborted) => Ok(()),
+        Some(_) => handle.take(),
+    }
+}
+
+/// A job that waits for its slot. Dropping it drops the closure in its context, as an abort would.
+struct Unsubmitted<T>(Option<JoinHandle<T>>);
+
+impl<T: Send + 'static> Unsubmitted<T> {
+    fn new(pool: &Arc<Pool>, job: impl FnOnce() -> T + Send + 'static) -> Self {
+        Self(Some(pool.package(job)))
+    }
+}
+
+impl<T> Drop for Unsubmitted<T> {
+    fn drop(&mut self) {
+        if let Some(handle) = &self.0 {
+            handle.job().discard(Cause::Aborted);
+        }
+    }
+}
+
+async fn wait_and_join<T>(mut reserve: Reserve, mut job: Unsubmitted<T>) -> Result<T, JoinError> {
+    let permit = std::future::poll_fn(|cx| reserve.poll_permit(cx.waker())).await;
+    let handle = job.0.take().expect("only this takes the handle");
+    permit.spend(&handle);
+    handle.await
+}

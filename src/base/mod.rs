@@ -1,0 +1,8 @@
+//! Building blocks that know nothing of pools.
+
+pub(crate) mod clock;
+pub(crate) mod contain;
+pub(crate) mod parker;
+pub(crate) mod slab;
+pub(crate) mod spin;
+pub(crate) mod sync;

@@ -1,0 +1,39 @@
+//! Carries out what `sched` decides: the lock, workers, timer, waiters, hooks, events and metrics.
+
+pub(crate) mod current;
+mod events;
+mod hooks;
+mod inspect;
+mod launch;
+#[cfg(feature = "metrics")]
+mod metrics;
+mod pending;
+mod permit;
+mod policy;
+mod pool;
+mod registry;
+mod reject;
+mod run;
+mod shared;
+mod shutdown;
+mod submit;
+mod timer;
+mod watch;
+mod worker;
+mod worker_local;
+mod worker_slot;
+
+#[cfg(all(test, offlane_loom))]
+mod loom_tests;
+
+pub use launch::WorkerThread;
+pub use pending::PendingJob;
+pub use permit::{Permit, Reserve};
+pub use policy::{RejectionHandler, RejectionPolicy};
+pub use worker_local::WorkerLocal;
+
+pub(crate) use hooks::Hooks;
+pub(crate) use pool::Pool;
+pub(crate) use watch::Watch;
+
+use shared::{Effects, Locked, Queued, Shared};

@@ -1,0 +1,251 @@
+//! Backpressure: waiting for a slot, and the slot as a value.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker, ready};
+use std::{fmt, mem};
+
+use super::{Pool, current};
+use crate::base::clock::{NEVER, Tick};
+use crate::base::contain::drop_contained;
+use crate::base::parker::Parker;
+use crate::model::{Cause, JobId, JoinError, Options, Start};
+use crate::sched::{Claim, Reservation, Room, Ticket};
+use crate::task::{JoinHandle, with_budget};
+
+enum Grant {
+    Slot(Room),
+    /// The job bypasses the queue limit, or the slot has been used.
+    NoSlot,
+    /// Only inside the crate: submitting gives a handle with this error.
+    Refused(Cause),
+}
+
+/// A slot in a pool, from [`reserve`](crate::ThreadPoolExecutor::reserve). Submitting through it is
+/// never refused for lack of room, and the job is neither evicted nor shed. Dropping it passes the
+/// slot to the next waiter. Shutdown voids it.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let pool = offlane::Builder::cached(1).build()?;
+/// let permit = pool.reserve().await?;
+/// assert!(pool.try_submit(|| ()).is_err());
+/// assert_eq!(permit.submit(|| 42).await?, 42);
+/// # Ok(()) }
+/// ```
+#[must_use = "dropping it gives the slot up"]
+pub struct Permit {
+    pool: Arc<Pool>,
+    options: Options,
+    grant: Grant,
+}
+
+impl Permit {
+    /// Submits `job` into the slot, with the options that it was reserved with. The handle can
+    /// still give `ShutDown`, `Expired` or `SpawnFailed`.
+    ///
+    /// ```
+    /// let permit = offlane::default_pool().blocking_reserve()?;
+    /// assert_eq!(permit.submit(|| 42).blocking_join()?, 42);
+    /// # Ok::<(), offlane::JoinError>(())
+    /// ```
+    #[track_caller]
+    pub fn submit<F, T>(mut self, job: F) -> JoinHandle<T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.options.origin.location = std::panic::Location::caller();
+        let handle = self.pool.package(job);
+        self.spend(&handle);
+        handle
+    }
+
+    /// Submits the job of `handle`, which is in no queue.
+    pub(crate) fn spend<T>(mut self, handle: &JoinHandle<T>) {
+        match mem::replace(&mut self.grant, Grant::NoSlot) {
+            Grant::Slot(room) => self.pool.submit(handle, &self.options, Claim::Permit(room)),
+            Grant::NoSlot => self.pool.submit(handle, &self.options, Claim::Forced),
+            Grant::Refused(cause) => {
+                self.report(handle.id(), &cause);
+                handle.job().discard(cause);
+            }
+        }
+    }
+
+    fn report(&self, id: JobId, cause: &Cause) {
+        self.pool.report_rejection(id, &self.options.origin, cause.kind(), self.pool.clock().now());
+    }
+
+    /// Turns a refusal into its error.
+    pub(crate) fn granted(mut self) -> Result<Self, JoinError> {
+        match mem::replace(&mut self.grant, Grant::NoSlot) {
+            Grant::Refused(cause) => {
+                let id = JobId::next();
+                self.report(id, &cause);
+                Err(JoinError::new(id, &self.pool.common.name, cause))
+            }
+            grant => {
+                self.grant = grant;
+                Ok(self)
+            }
+        }
+    }
+
+    #[cfg(feature = "tower")]
+    pub(crate) fn is_shut_down(&self) -> bool {
+        matches!(self.grant, Grant::Refused(Cause::ShutDown))
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        if let Grant::Slot(room) = self.grant {
+            self.pool.release(room, None);
+        }
+    }
+}
+
+impl fmt::Debug for Permit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Permit").field("pool", &self.pool.common.name).finish_non_exhaustive()
+    }
+}
+
+/// The future of [`reserve`](crate::ThreadPoolExecutor::reserve). It joins the line when first
+/// polled. Dropping it leaves the line, and passes on a slot that it had just been given.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> Result<(), offlane::JoinError> {
+/// let reserve: offlane::Reserve = offlane::default_pool().reserve();
+/// tokio::spawn(reserve).await??.submit(|| ()).await?;
+/// # Ok(()) }
+/// ```
+#[must_use = "futures do nothing unless awaited"]
+pub struct Reserve {
+    pool: Arc<Pool>,
+    options: Options,
+    room: Room,
+    /// Set while it is in line.
+    ticket: Option<Ticket>,
+    resolved: bool,
+    limited: bool,
+}
+
+impl Reserve {
+    pub(crate) fn new(pool: &Arc<Pool>, options: Options) -> Self {
+        let (pool, room) = (Arc::clone(pool), Room::Any);
+        Self { pool, options, room, ticket: None, resolved: false, limited: true }
+    }
+
+    fn room_needed(&self) -> Room {
+        let (start, clock) = (self.options.start, self.pool.clock());
+        let is_after = |now: Tick| start.due(clock, now) > now;
+        if !matches!(start, Start::Now) && is_after(clock.now()) { Room::Queue } else { Room::Any }
+    }
+
+    /// For a stream, which is one waiter however many items it has, and promises no refusals.
+    pub(crate) fn past_waiter_limit(mut self) -> Self {
+        self.limited = false;
+        self
+    }
+
+    /// A permit if there is room now. Finding none is not counted as a refusal.
+    pub(crate) fn now_or_never(mut self) -> Option<Permit> {
+        self.room = self.room_needed();
+        let Pool { shared, group, .. } = &*self.pool;
+        let answer =
+            shared.decide(|state, fx| state.reserve(*group, self.room, true, &mut None, fx));
+        matches!(answer, Reservation::Granted).then(|| self.permit(Grant::Slot(self.room)))
+    }
+
+    /// The permit may be a refusal. A poll after that asks for another.
+    pub(crate) fn poll_permit(&mut self, waker: &Waker) -> Poll<Permit> {
+        self.ask(Some(waker.clone()))
+    }
+
+    /// Leaves the line, and passes on a slot that it had just been given.
+    pub(crate) fn leave_line(&mut self) {
+        if let Some(ticket) = self.ticket.take() {
+            self.pool.release(self.room, Some(ticket));
+        }
+    }
+
+    /// The permit may be a refusal. A pool's own thread does not wait: it may be what holds the slot.
+    pub(crate) fn block(mut self) -> Permit {
+        if current::serves(&self.pool) {
+            if let Poll::Ready(permit) = self.ask(None) {
+                return permit;
+            }
+        }
+        let pool = Arc::clone(&self.pool);
+        Parker::block_on(pool.clock(), NEVER, |waker| self.poll_permit(waker))
+            .expect("the wait has no deadline")
+    }
+
+    fn ask(&mut self, mut waker: Option<Waker>) -> Poll<Permit> {
+        if self.options.forced && !self.pool.is_shut_down() {
+            return Poll::Ready(self.permit(Grant::NoSlot));
+        }
+        if self.ticket.is_none() {
+            self.room = self.room_needed();
+        }
+        let (may_wait, group) = (waker.is_some(), self.pool.group);
+        let answer = self.pool.shared.decide(|state, effects| {
+            let answer = match self.ticket.take() {
+                Some(ticket) => state.poll_reservation(group, self.room, ticket, &mut waker),
+                None => state.reserve(group, self.room, self.limited, &mut waker, effects),
+            };
+            if let Reservation::Refused(cause) = &answer {
+                state.count_refusal(group, self.options.origin.label_row(), cause);
+            }
+            answer
+        });
+        drop_contained(waker);
+        let grant = match answer {
+            Reservation::Waiting(ticket) => {
+                self.ticket = Some(ticket);
+                return Poll::Pending;
+            }
+            Reservation::Granted => Grant::Slot(self.room),
+            Reservation::Refused(Cause::Full(_)) if !may_wait => {
+                Grant::Refused(Cause::WouldDeadlock)
+            }
+            Reservation::Refused(cause) => Grant::Refused(cause),
+        };
+        Poll::Ready(self.permit(grant))
+    }
+
+    fn permit(&self, grant: Grant) -> Permit {
+        Permit { pool: Arc::clone(&self.pool), options: self.options.clone(), grant }
+    }
+}
+
+impl Future for Reserve {
+    type Output = Result<Permit, JoinError>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        assert!(!self.resolved, "Reserve polled after completion");
+        let permit = ready!(with_budget(cx, |cx| self.poll_permit(cx.waker())));
+        self.resolved = true;
+        Poll::Ready(permit.granted())
+    }
+}
+
+impl Drop for Reserve {
+    fn drop(&mut self) {
+        self.leave_line();
+    }
+}
+
+impl Pool {
+    fn release(&self, room: Room, ticket: Option<Ticket>) {
+        drop_contained(self.shared.decide(|state, fx| state.release(self.group, room, ticket, fx)));
+    }
+}
+
+impl fmt::Debug for Reserve {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reserve").field("pool", &self.pool.common.name).finish_non_exhaustive()
+    }
+}

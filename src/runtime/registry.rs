@@ -1,0 +1,179 @@
+//! The pool's OS threads: their indexes, their names, and the handles to join them by.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::mem;
+
+use super::Shared;
+use super::worker_slot::WorkerRef;
+use crate::base::contain::drop_contained;
+use crate::base::sync::{Mutex, thread};
+use crate::model::JobId;
+
+/// What Linux keeps of a thread's name.
+const NAME_BYTES: usize = 15;
+
+pub(super) fn thread_name(pool: &str, suffix: impl Display) -> String {
+    let suffix = format!("-{suffix}");
+    let room = NAME_BYTES.saturating_sub(suffix.len()).min(pool.len());
+    let cut = (0..=room).rev().find(|&cut| pool.is_char_boundary(cut)).unwrap_or(0);
+    format!("{}{suffix}", &pool[..cut])
+}
+
+/// Past this many, exited threads are detached, since each unjoined one keeps its stack mapped.
+const MAX_UNJOINED: usize = 4096;
+
+/// Stands for a thread from before it is spawned.
+pub(super) type ThreadKey = u64;
+
+#[derive(Default)]
+struct Threads {
+    /// By worker index.
+    slots: Vec<Option<WorkerRef>>,
+    /// `None` until the spawn call has returned.
+    live: BTreeMap<ThreadKey, Option<thread::JoinHandle<()>>>,
+    /// Each exiting thread joins these, so that few are ever kept.
+    exited: Vec<thread::JoinHandle<()>>,
+    reaping: bool,
+    last_key: ThreadKey,
+    /// For each worker that is blocked in `blocking_join`: the job it waits for, and its own jobs.
+    joins: Vec<(JobId, Vec<JobId>)>,
+}
+
+#[derive(Default)]
+pub(super) struct Registry {
+    threads: Mutex<Threads>,
+    /// Held while joining, so that a second joiner does not return before the first.
+    joining: Mutex<()>,
+}
+
+impl Registry {
+    /// Takes the lowest free index.
+    pub(super) fn new_slot(&self, pool: &Shared) -> WorkerRef {
+        let slots = &mut self.threads.lock().slots;
+        let index = slots.iter().position(Option::is_none).unwrap_or(slots.len());
+        if index == slots.len() {
+            slots.push(None);
+        }
+        slots[index].insert(WorkerRef::new(index, thread_name(&pool.settings.name, index))).clone()
+    }
+
+    pub(super) fn free_slot(&self, slot: &WorkerRef) {
+        self.threads.lock().slots[slot.index] = None;
+    }
+
+    #[cfg(all(test, offlane_loom))]
+    pub(super) fn slots(&self) -> Vec<WorkerRef> {
+        self.threads.lock().slots.iter().flatten().cloned().collect()
+    }
+
+    pub(super) fn expect_thread(&self) -> ThreadKey {
+        let mut threads = self.threads.lock();
+        threads.last_key += 1;
+        let key = threads.last_key;
+        threads.live.insert(key, None);
+        key
+    }
+
+    pub(super) fn spawned(&self, key: ThreadKey, handle: thread::JoinHandle<()>) {
+        let mut threads = self.threads.lock();
+        match threads.live.get_mut(&key) {
+            Some(slot) => *slot = Some(handle),
+            None => threads.exited.push(handle),
+        }
+    }
+
+    /// For a thread that never served: it is not joined.
+    pub(super) fn forget(&self, key: ThreadKey) {
+        let handle = self.threads.lock().live.remove(&key);
+        drop(handle);
+    }
+
+    /// The calling thread's last act: it joins the threads that exited before it, unless another is
+    /// doing so. A thread that is stuck in a `thread_local!` destructor thus holds up only one more.
+    pub(super) fn exit(&self, key: ThreadKey) {
+        let mut threads = self.threads.lock();
+        if !mem::replace(&mut threads.reaping, true) {
+            while !threads.exited.is_empty() {
+                let earlier = mem::take(&mut threads.exited);
+                drop(threads);
+                join(earlier);
+                threads = self.threads.lock();
+            }
+            threads.reaping = false;
+        }
+        let own = threads.live.remove(&key).flatten();
+        if threads.exited.len() < MAX_UNJOINED {
+            threads.exited.extend(own);
+        }
+    }
+
+    /// For a terminated pool, whose threads are all on their way out.
+    pub(super) fn join_all(&self) {
+        let _joining = self.joining.lock();
+        let mut threads = self.threads.lock();
+        let mut handles = mem::take(&mut threads.exited);
+        handles.extend(mem::take(&mut threads.live).into_values().flatten());
+        drop(threads);
+        join(handles);
+    }
+
+    /// Records that the worker running `own` waits for `awaited`, unless that closes a circle.
+    pub(super) fn begin_join(&self, own: Vec<JobId>, awaited: JobId) -> bool {
+        let joins = &mut self.threads.lock().joins;
+        let waits_for =
+            |job: &JobId| joins.iter().find(|join| join.1.contains(job)).map(|join| join.0);
+        let circular =
+            std::iter::successors(Some(awaited), waits_for).any(|job| own.contains(&job));
+        if !circular {
+            joins.push((awaited, own));
+        }
+        !circular
+    }
+
+    pub(super) fn end_join(&self, awaited: JobId) {
+        self.threads.lock().joins.retain(|join| join.0 != awaited);
+    }
+}
+
+fn join(handles: Vec<thread::JoinHandle<()>>) {
+    for handle in handles {
+        // Only a custom spawner's own code can have panicked.
+        drop_contained(handle.join());
+    }
+}
+
+#[cfg(all(test, not(offlane_loom)))]
+mod tests {
+    use super::*;
+
+    /// How many handles are kept for live threads, and for exited ones.
+    fn kept(registry: &Registry) -> (usize, usize) {
+        let threads = registry.threads.lock();
+        (threads.live.len(), threads.exited.len())
+    }
+
+    #[test]
+    fn only_the_last_thread_to_exit_stays_unjoined() {
+        let registry = Registry::default();
+        for _ in 0..3 {
+            let key = registry.expect_thread();
+            registry.spawned(key, thread::spawn(|| ()));
+            registry.exit(key);
+            assert_eq!(kept(&registry), (0, 1));
+        }
+        registry.forget(registry.expect_thread());
+        assert_eq!(kept(&registry), (0, 1));
+    }
+
+    #[test]
+    fn a_join_that_has_ended_closes_no_circle() {
+        let (registry, [a, b, c, d]) = (Registry::default(), [(); 4].map(|()| JobId::next()));
+        assert!(registry.begin_join(vec![a], b) && registry.begin_join(vec![c], d));
+        registry.end_join(b);
+        assert_eq!(
+            [registry.begin_join(vec![b], a), registry.begin_join(vec![d], c)],
+            [true, false]
+        );
+    }
+}

@@ -1,0 +1,161 @@
+//! What a pool's groups and threads share: the lock around the state machine.
+
+use std::sync::Arc;
+use std::task::Waker;
+
+use super::events::Events;
+use super::hooks::ThreadHooks;
+use super::inspect::RunningJobs;
+use super::registry::Registry;
+use super::worker_slot::WorkerRef;
+use super::{Pool, RejectionHandler, reject};
+use crate::base::clock::Clock;
+use crate::base::contain::contain;
+use crate::base::parker::Parker;
+use crate::base::slab::Slot;
+use crate::base::sync::{Mutex, Padded};
+use crate::model::{JobId, Limits, Origin, StaticSettings};
+use crate::sched::{self, Payload, State, TimerOrder};
+use crate::task::Job;
+
+pub(super) type Machine = State<Queued, WorkerRef, Waker>;
+pub(super) type Effects = sched::Effects<Queued, WorkerRef, Waker>;
+
+/// A job as the queue holds it.
+pub(crate) struct Queued {
+    pub(super) job: Arc<dyn Job>,
+    pub(super) origin: Origin,
+}
+
+impl Payload for Queued {
+    fn id(&self) -> u64 {
+        self.job.header().id.number()
+    }
+
+    #[inline]
+    fn label(&self) -> Option<usize> {
+        self.origin.label_row()
+    }
+
+    #[inline]
+    fn set_slot(&self, slot: Slot) {
+        self.job.header().set_slot(slot);
+    }
+}
+
+/// What changes together with a group's state, and is not the state machine's.
+#[derive(Default)]
+pub(super) struct GroupParts {
+    /// Until it terminates.
+    pub(super) pool: Option<Arc<Pool>>,
+    pub(super) handler: Option<RejectionHandler>,
+    #[cfg(feature = "metrics")]
+    pub(super) export: super::metrics::Export,
+}
+
+#[repr(C)] // The state's busiest fields share a cache line with the lock.
+pub(super) struct Locked {
+    pub(super) state: Machine,
+    pub(super) running: RunningJobs,
+    /// By `GroupId`.
+    pub(super) groups: Vec<GroupParts>,
+}
+
+pub(crate) struct Shared {
+    pub(super) locked: Padded<Mutex<Locked>>,
+    /// Unique in the process.
+    pub(super) id: u64,
+    pub(super) settings: StaticSettings,
+    pub(super) clock: Clock,
+    pub(super) events: Events,
+    /// Empty once the pool has terminated.
+    pub(super) hooks: Mutex<Arc<ThreadHooks>>,
+    pub(super) registry: Registry,
+    pub(super) timer_parker: Parker,
+}
+
+impl Shared {
+    pub(super) fn new(settings: &StaticSettings, limits: Limits, hooks: ThreadHooks) -> Arc<Self> {
+        let (state, running) = (State::new(limits), RunningJobs::default());
+        Arc::new(Self {
+            locked: Padded(Mutex::new(Locked { state, running, groups: Vec::new() })),
+            id: JobId::next().number(),
+            settings: settings.clone(),
+            clock: Clock::default(),
+            events: Events::new(&settings.name),
+            hooks: Mutex::new(Arc::new(hooks)),
+            registry: Registry::default(),
+            timer_parker: Parker::new(),
+        })
+    }
+
+    /// Takes one step under the lock, and wakes the workers that it calls for. `step` must run no
+    /// user code and drop no job or waker (invariant 4). The caller passes `effects` on to `apply`.
+    #[inline]
+    pub(super) fn step<T>(
+        &self,
+        effects: &mut Effects,
+        step: impl FnOnce(&mut Locked, &mut Effects) -> T,
+    ) -> T {
+        let mut locked = self.locked.lock();
+        let value = step(&mut locked, effects);
+        #[cfg(feature = "metrics")]
+        let changes = super::metrics::collect(&mut locked);
+        drop(locked);
+        // Before any user code, which could wait for what these workers are to run.
+        if let Some(worker) = effects.unpark.take() {
+            worker.parker.unpark();
+        }
+        if !effects.unpark_more.is_empty() {
+            std::mem::take(&mut effects.unpark_more).iter().for_each(|more| more.parker.unpark());
+        }
+        #[cfg(feature = "metrics")]
+        changes.for_each(|(meters, difference)| meters.add(&difference));
+        value
+    }
+
+    /// A [`step`](Self::step), and all that follows from it.
+    pub(super) fn decide<T>(
+        self: &Arc<Self>,
+        step: impl FnOnce(&mut Machine, &mut Effects) -> T,
+    ) -> T {
+        let mut effects = Effects::new();
+        let value = self.step(&mut effects, |locked, effects| step(&mut locked.state, effects));
+        self.apply(effects);
+        value
+    }
+
+    #[inline]
+    pub(super) fn apply(self: &Arc<Self>, effects: Effects) {
+        if effects.has_more() {
+            self.apply_rest(effects);
+        } else {
+            // It owns no memory, and its destructor would check each of its lists again.
+            std::mem::forget(effects);
+        }
+    }
+
+    #[inline(never)]
+    fn apply_rest(self: &Arc<Self>, effects: Effects) {
+        match effects.timer {
+            Some(TimerOrder::Start) => self.start_timer(),
+            Some(TimerOrder::Wake) => self.timer_parker.unpark(),
+            None => {}
+        }
+        if effects.spawn > 0 {
+            let _ = self.start_workers(effects.spawn, None);
+        }
+        for waker in effects.wake {
+            contain(|| waker.wake());
+        }
+        effects.removed.into_iter().for_each(|(job, cause)| reject::resolve_removed(job, cause));
+        for group in effects.terminate {
+            let pool = self.locked.lock().groups[group].pool.take();
+            pool.expect("a group terminates once").terminate();
+        }
+    }
+
+    pub(super) fn release_termination_holds(self: &Arc<Self>, count: usize) {
+        self.decide(|state, effects| state.release_termination_holds(count, effects));
+    }
+}

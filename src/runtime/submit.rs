@@ -1,0 +1,121 @@
+//! A job's way in.
+
+use std::mem;
+use std::sync::Arc;
+
+use super::{Effects, Pool, Queued, RejectionHandler};
+use crate::model::{Options, Outcome, Stats, TrySubmitError};
+use crate::sched::{Claim, Phase, Refusal, Request};
+use crate::task::{
+    Boxed, Cell, Closure, Header, Job, JoinHandle, Plain, Work, expect_result, is_large,
+};
+
+/// A job that was counted and reported, and did not get in. Its handle is not yet resolved.
+pub(super) struct Refused {
+    pub(super) refusal: Refusal<Queued>,
+    /// With the pool as it was at the refusal.
+    pub(super) handler: Option<Box<(RejectionHandler, Stats)>>,
+}
+
+impl Pool {
+    /// Makes a job that is in no queue yet.
+    #[inline]
+    pub(crate) fn package<F, T>(self: &Arc<Self>, closure: F) -> JoinHandle<T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        if const { is_large::<F, T>() } {
+            self.package_work(Boxed(Box::new(closure)))
+        } else {
+            self.package_work(Plain(closure))
+        }
+    }
+
+    #[inline]
+    pub(crate) fn package_work<W: Work>(self: &Arc<Self>, work: W) -> JoinHandle<W::Output> {
+        JoinHandle::new(Cell::new(Arc::clone(self) as _, work))
+    }
+
+    /// Queues the handle's job, or does with it what the policy says.
+    #[inline]
+    pub(crate) fn submit<T>(&self, handle: &JoinHandle<T>, options: &Options, claim: Claim) {
+        if let Err(refused) = self.admit(handle.job(), handle.header(), options, claim) {
+            self.apply_policy(refused, options);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn try_submit<F, W: Closure<F>>(
+        self: &Arc<Self>,
+        work: W,
+        options: &Options,
+    ) -> Result<JoinHandle<W::Output>, TrySubmitError<F>> {
+        let cell = Cell::new(Arc::clone(self) as _, work);
+        let Err(refused) = self.admit(Arc::clone(&cell) as _, cell.header(), options, Claim::Try)
+        else {
+            return Ok(JoinHandle::new(cell));
+        };
+        let (work, _) =
+            cell.take_work().expect("a refused job has no handle that could have taken its work");
+        let error = cell.header().error(refused.refusal.cause);
+        Err(TrySubmitError { error, closure: work.into_closure() })
+    }
+
+    /// `header` is that of `job`, borrowed from a reference that the caller keeps.
+    pub(super) fn admit(
+        &self,
+        job: Arc<dyn Job>,
+        header: &Header,
+        options: &Options,
+        claim: Claim,
+    ) -> Result<(), Refused> {
+        let now = self.clock().now();
+        let forced = options.forced && matches!(claim, Claim::Policy | Claim::Try);
+        let request = Request {
+            claim: if forced { Claim::Forced } else { claim },
+            priority: options.priority,
+            due: options.start.due(self.clock(), now),
+            max_wait: options.max_wait,
+        };
+        #[cfg(feature = "test-util")]
+        if request.due <= now {
+            crate::task::paused_clock::hold_paused_clock(&*job);
+        }
+        let job = Queued { job, origin: options.origin.clone() };
+        let mut effects = Effects::new();
+        let mut admitted = self.shared.step(&mut effects, |locked, effects| {
+            let admitted = locked.state.admit(self.group, job, request, now, effects);
+            // The handle of a job that was moved here looks at its first pool's clock.
+            if matches!(admitted, Ok(true)) && std::ptr::addr_eq(self, &*header.pool) {
+                expect_result(header, now);
+            }
+            admitted.map(drop).map_err(|refusal| {
+                let handler = locked.groups[self.group].handler.as_ref();
+                let handler = handler.filter(|_| refusal.outcome == Outcome::Delegated);
+                let stats = || locked.state.stats(self.group, now);
+                Refused { refusal, handler: handler.map(|call| Box::new((call.clone(), stats()))) }
+            })
+        });
+        if effects.spawn > 0 && admitted.is_ok() {
+            let (slot, id) = header.place();
+            let count = mem::take(&mut effects.spawn);
+            if let Err(Some((job, cause))) =
+                self.shared.start_workers(count, Some((self.group, slot, id)))
+            {
+                let refusal = Refusal { job, outcome: cause.outcome(), cause };
+                admitted = Err(Refused { refusal, handler: None });
+            }
+        }
+        self.shared.apply(effects);
+        // An offer to a spare thread was never a job of the pool's.
+        if let (Err(refused), false) = (&admitted, claim == Claim::SpareThread) {
+            self.report_rejection(header.id, &options.origin, refused.refusal.cause.kind(), now);
+        }
+        admitted
+    }
+
+    pub(crate) fn is_shut_down(&self) -> bool {
+        self.read(|state, group| state.phase(group) != Phase::Running)
+    }
+}

@@ -1,0 +1,70 @@
+//! The timer thread: it starts on demand, runs no jobs, and sleeps until something is due.
+
+use std::sync::Arc;
+
+use super::launch::panic_as_error;
+use super::registry::{ThreadKey, thread_name};
+use super::{Pool, Shared, current};
+use crate::base::clock::Tick;
+use crate::base::contain::{catch, contain};
+use crate::base::sync::thread;
+use crate::sched::TimerStep;
+
+impl Shared {
+    pub(super) fn start_timer(self: &Arc<Self>) {
+        let key = self.registry.expect_thread();
+        let pool = Arc::clone(self);
+        let builder = thread::Builder::new().name(thread_name(&self.settings.name, "timer"));
+        let spawned = catch(|| builder.spawn(move || pool.keep_time(key)));
+        match spawned.unwrap_or_else(|payload| Err(panic_as_error("spawning", payload))) {
+            Ok(handle) => self.registry.spawned(key, handle),
+            Err(error) => {
+                self.registry.forget(key);
+                self.events.thread_spawn_failed(&error, self.clock.now());
+                let error = Arc::new(error);
+                current::serve_during(self, || {
+                    self.decide(|state, fx| state.timer_failed(&error, fx))
+                });
+            }
+        }
+        self.release_termination_holds(1);
+    }
+
+    fn keep_time(self: &Arc<Self>, key: ThreadKey) {
+        current::serve_for_life(self);
+        loop {
+            let now = self.clock.now();
+            let step = self.decide(|state, effects| {
+                state.hold_termination();
+                state.timer_visit(now, effects)
+            });
+            if let TimerStep::FindSlowJobs(group, threshold) = step {
+                let pool = self.locked.lock().groups[group].pool.clone();
+                pool.inspect(|pool| pool.report_slow_jobs(threshold, now));
+            }
+            self.release_termination_holds(1);
+            match step {
+                TimerStep::SleepUntil(until) => {
+                    _ = self.timer_parker.park_until(&self.clock, until)
+                }
+                TimerStep::FindSlowJobs(..) => {}
+                TimerStep::Exit => return self.registry.exit(key),
+            }
+        }
+    }
+}
+
+impl Pool {
+    fn report_slow_jobs(&self, threshold: Tick, now: Tick) {
+        for job in &self.find_slow_jobs(threshold, now) {
+            self.events.job_slow(job);
+            #[cfg(feature = "metrics")]
+            if let Some(meters) = &self.meters {
+                meters.job_slow();
+            }
+            if let Some(hook) = &self.hooks().slow_job {
+                contain(|| hook(job));
+            }
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! A worker thread's life.
+
+use std::sync::Arc;
+
+use super::launch::{Launch, panic_as_error};
+use super::worker_slot::WorkerRef;
+use super::{Effects, Pool, Queued, Shared, current, worker_local};
+use crate::base::clock::Tick;
+use crate::base::contain::{catch, contain};
+use crate::base::spin;
+use crate::sched::{Entry, Run, Step, Visit, WORKER_SPIN};
+use crate::task::{self, Job, Runtime, current_pool};
+
+pub(super) fn main(launch: &Launch) {
+    let (shared, slot) = (&launch.pool, &launch.slot);
+    current::serve_for_life(shared);
+    current::set_worker(Some((shared.id, slot.index)));
+    let hooks = Arc::clone(&shared.hooks.lock());
+    let started = hooks.start.as_ref().map_or(Ok(()), |hook| catch(|| hook(slot.index)));
+    let serves = started.is_ok();
+    match started {
+        Ok(()) => {
+            shared.events.thread_started(&slot.name);
+            Worker { shared, slot, now: shared.clock.now() }.serve();
+        }
+        Err(payload) => launch.fail_late(panic_as_error("the thread start hook", payload)),
+    }
+    current::set_worker(None);
+    worker_local::drop_all();
+    if serves {
+        if let Some(hook) = &hooks.stop {
+            contain(|| hook(slot.index));
+        }
+        shared.events.thread_stopped(&slot.name);
+    }
+    drop(hooks);
+    shared.registry.free_slot(slot);
+    shared.release_termination_holds(1);
+    shared.registry.exit(launch.key);
+}
+
+struct Worker<'a> {
+    shared: &'a Arc<Shared>,
+    slot: &'a WorkerRef,
+    /// The time of the last visit. One job's end is the next one's start, which saves a clock read.
+    now: Tick,
+}
+
+impl Worker<'_> {
+    fn serve(&mut self) {
+        let mut step = self.visit(Visit::Arrived, None);
+        loop {
+            step = match step {
+                Step::Run(_, ref entry) => {
+                    let runtime = entry.job.job.header().runtime.clone();
+                    runtime.enter_for(|| self.serve_runtime(&runtime, step))
+                }
+                Step::Sleep { idle_since, until, spin: true } => self.spin(idle_since, until),
+                Step::Sleep { idle_since, until, spin: false } => self.sleep(idle_since, until),
+                Step::ComeBack => {
+                    self.now = self.shared.clock.now();
+                    self.visit(Visit::Arrived, None)
+                }
+                Step::Exit => return,
+            };
+        }
+    }
+
+    /// Stays in one runtime's context for as long as its jobs keep coming: entering and leaving
+    /// write to a reference count that all of that runtime's threads share.
+    fn serve_runtime(&mut self, runtime: &Runtime, mut step: Step<Queued>) -> Step<Queued> {
+        loop {
+            step = match step {
+                Step::Run(run, entry) if entry.job.job.header().runtime.is_same(runtime) => {
+                    self.run(run, entry)
+                }
+                Step::Sleep { idle_since, until, spin: true } => self.spin(idle_since, until),
+                other => return other,
+            };
+        }
+    }
+
+    #[inline]
+    fn run(&mut self, run: Run, mut entry: Entry<Queued>) -> Step<Queued> {
+        let (origin, times) = (&entry.job.origin, (Some(entry.since), run.started));
+        let outcome;
+        (entry.job.job, (outcome, self.now)) = task::current::as_own(entry.job.job, |job| {
+            let pool = current_pool(job);
+            let pool = Pool::of(&**pool);
+            let end = pool.run(job, origin, times, true);
+            pool.common.tokens.remove(job.header());
+            end
+        });
+        match outcome {
+            Some(outcome) => self.visit(Visit::Finished(run, outcome), Some(entry.job.job)),
+            None => self.visit(Visit::Yielded(run, entry), None),
+        }
+    }
+
+    #[inline]
+    fn visit(&mut self, visit: Visit<Queued>, finished: Option<Arc<dyn Job>>) -> Step<Queued> {
+        let mut effects = Effects::new();
+        let step = self.shared.step(&mut effects, |locked, effects| {
+            if matches!(visit, Visit::Finished(..) | Visit::Yielded(..)) {
+                locked.running.end(self.slot.index);
+            }
+            let step = locked.state.visit(self.slot, visit, self.now, effects);
+            if let Step::Run(run, entry) = &step {
+                locked.running.begin(self.slot.index, &entry.job, Some((run.group, run.started)));
+            }
+            step
+        });
+        // Kept until the waiters for the job's slot have been woken too.
+        let mut wakeup = finished.map(|job| job.publish());
+        if let Some(wakeup) = &mut wakeup {
+            wakeup.fire();
+        }
+        self.shared.apply(effects);
+        step
+    }
+
+    /// Watches the parker for a while. The worker is already on the idle stack, so if nothing
+    /// comes it goes on to sleep without another visit.
+    fn spin(&mut self, idle_since: Tick, until: Tick) -> Step<Queued> {
+        let give_up_at = until.min(self.now.saturating_add(WORKER_SPIN));
+        let is_woken = || self.slot.parker.take_unpark();
+        match spin::until(&self.shared.clock, &mut self.now, give_up_at, is_woken) {
+            Some(gap) => self.visit(Visit::Woken { idle_since, gap }, None),
+            None => Step::Sleep { idle_since, until, spin: false },
+        }
+    }
+
+    fn sleep(&mut self, idle_since: Tick, until: Tick) -> Step<Queued> {
+        let woken = self.slot.parker.park_until(&self.shared.clock, until);
+        self.now = self.shared.clock.now();
+        let woken = woken.then_some(Visit::Woken { idle_since, gap: 0 });
+        self.visit(woken.unwrap_or(Visit::TimedOut { idle_since }), None)
+    }
+}

@@ -1,0 +1,170 @@
+//! Idle workers: who sleeps, who is woken, and whether spinning pays.
+//!
+//! Sleepers form a stack, so that light load keeps reusing the top one and the rest reach their
+//! keep-alive. A spinner is only the top sleeper, watching its parker before it blocks on it.
+
+use std::collections::VecDeque;
+
+use super::Effects;
+use crate::base::clock::Tick;
+
+/// How long a worker spins before it sleeps.
+pub(crate) const WORKER_SPIN: Tick = 50_000;
+
+/// After a job shorter than this, the next one's handle waits awake.
+pub(super) const SHORT_JOB: Tick = 25_000;
+
+/// A worker that has been busy this long was working off a backlog. The callers of those jobs need
+/// the CPUs next, and one wake costs little beside that much work, so it does not spin.
+pub(super) const BACKLOG: Tick = 100_000;
+
+/// Arrivals within a spin's reach raise the score by one, and others lower it by two.
+const SCORE_TO_SPIN: u8 = 2;
+const MAX_SCORE: u8 = 4;
+
+/// A spinner that has been kept off its CPU for this long has stalled: other threads need the CPU.
+/// Delays in a row add up, since one that shares a CPU with its submitter is a little late each time.
+pub(super) const STALL: Tick = 500_000;
+
+/// A shorter gap between two looks at the parker is no delay.
+pub(super) const MIN_DELAY: Tick = 3_000;
+
+/// After a stall, nobody spins for this many times its length.
+const STALL_PENALTY: Tick = 64;
+const MAX_PAUSE: Tick = 1_000_000_000;
+
+/// A stall is ignored after this many times its length without one: a virtual machine's host causes
+/// such single stalls even when no other thread wants the CPU.
+const ISOLATED_STALL: Tick = 16;
+
+#[derive(Clone, Debug)]
+pub(super) struct Sleeper<P> {
+    pub(super) worker: P,
+    pub(super) idle_since: Tick,
+    spins_until: Tick,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct IdleStack<P> {
+    /// Workers that were woken and have not yet come for a job.
+    pub(super) searching: usize,
+    /// The top is at the back.
+    pub(super) sleepers: VecDeque<Sleeper<P>>,
+    score: u8,
+    last_job_was_short: bool,
+    /// The sum of the latest spins' delays.
+    delayed_for: Tick,
+    paused_until: Tick,
+    last_wake: Tick,
+    after_backlog: bool,
+}
+
+impl<P: PartialEq> IdleStack<P> {
+    pub(super) fn new() -> Self {
+        Self {
+            searching: 0,
+            sleepers: VecDeque::new(),
+            score: 0,
+            last_job_was_short: false,
+            delayed_for: 0,
+            paused_until: 0,
+            last_wake: 0,
+            after_backlog: false,
+        }
+    }
+
+    #[inline]
+    pub(super) fn wake_unless_searching<J, W>(&mut self, effects: &mut Effects<J, P, W>) {
+        if self.searching > 0 {
+            return;
+        }
+        if let Some(sleeper) = self.sleepers.pop_back() {
+            self.searching += 1;
+            effects.unpark = Some(sleeper.worker);
+        }
+    }
+
+    pub(super) fn wake_all<J, W>(&mut self, effects: &mut Effects<J, P, W>) {
+        self.searching += self.sleepers.len();
+        effects.unpark_more.extend(self.sleepers.drain(..).map(|sleeper| sleeper.worker));
+    }
+
+    /// A woken worker has come.
+    #[inline]
+    pub(super) fn end_search(&mut self, gap: Tick, now: Tick) {
+        self.note_gap(gap, now);
+        self.searching -= 1;
+        self.last_wake = now;
+    }
+
+    /// Takes a worker whose sleep timed out off the stack, unless a waker got there first.
+    pub(super) fn leave(&mut self, worker: &P) -> bool {
+        let position = self.sleepers.iter().position(|sleeper| sleeper.worker == *worker);
+        position.and_then(|position| self.sleepers.remove(position)).is_some()
+    }
+
+    /// Puts a worker to sleep, and says whether it spins first.
+    pub(super) fn push(&mut self, worker: P, idle_since: Tick, may_spin: bool, now: Tick) -> bool {
+        let mut sleeper = Sleeper { worker, idle_since, spins_until: 0 };
+        if self.has_spinner(now) {
+            self.sleepers.insert(self.sleepers.len() - 1, sleeper);
+            return false;
+        }
+        let pays = self.score >= SCORE_TO_SPIN && !self.after_backlog;
+        let spins = may_spin && pays && now >= self.paused_until;
+        if spins {
+            sleeper.spins_until = now.saturating_add(WORKER_SPIN);
+        }
+        self.sleepers.push_back(sleeper);
+        spins
+    }
+
+    #[inline]
+    fn has_spinner(&self, now: Tick) -> bool {
+        self.sleepers.back().is_some_and(|top| now < top.spins_until)
+    }
+
+    /// Whether a job that finds the pool idle will probably end before a thread could sleep and wake.
+    #[inline]
+    pub(super) fn expects_quick_result(&self, now: Tick) -> bool {
+        self.last_job_was_short && self.has_spinner(now)
+    }
+
+    /// Scores an arrival that wakes a sleeper: would a spin have caught it?
+    #[inline]
+    pub(super) fn note_arrival(&mut self, now: Tick) {
+        if let (0, Some(top)) = (self.searching, self.sleepers.back()) {
+            let in_reach = now.saturating_sub(top.idle_since) < WORKER_SPIN;
+            self.score = if in_reach {
+                (self.score + 1).min(MAX_SCORE)
+            } else {
+                self.score.saturating_sub(2)
+            };
+        }
+    }
+
+    /// Notes the job that left the queue empty.
+    pub(super) fn note_last_job(&mut self, started: Tick, run_time: Tick) {
+        self.after_backlog = started.saturating_sub(self.last_wake) >= BACKLOG;
+        self.last_job_was_short = run_time < SHORT_JOB;
+    }
+
+    /// Notes a worker that goes straight on to another job. With several jobs to a wake, a late
+    /// spinner holds no submitter up, so its delays do not count.
+    #[inline]
+    pub(super) fn note_next_job(&mut self) {
+        self.delayed_for = 0;
+    }
+
+    /// Notes the gap before the look in which a spinner saw its unpark; 0 for a worker that slept.
+    #[inline]
+    fn note_gap(&mut self, gap: Tick, now: Tick) {
+        self.delayed_for = if gap < MIN_DELAY { 0 } else { self.delayed_for.saturating_add(gap) };
+        if self.delayed_for >= STALL {
+            let stall = std::mem::take(&mut self.delayed_for);
+            let isolated = now.saturating_sub(self.paused_until) / ISOLATED_STALL > stall;
+            let pause = if isolated { 0 } else { stall.saturating_mul(STALL_PENALTY) };
+            self.paused_until = now.saturating_add(pause.min(MAX_PAUSE));
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! The pool's rules, as one state machine that holds no threads and reads no clock.
+//!
+//! [`Threads`] decides on growth, wake-ups and retirement. Each [`Group`] has a queue, a line of
+//! waiters, limits, books and a phase. `dispatch` shares the threads out among the groups.
+//!
+//! Each public method is one atomic step under the pool lock. It takes the time as an argument and
+//! leaves in [`Effects`] what the caller does after unlocking. `docs/architecture.md` lists the
+//! invariants that comments cite by number.
+//!
+//! The type parameters are opaque here: `J` is a job, `P` unparks a worker and `W` wakes a task.
+//! None is dropped in here, because a drop may be user code (invariant 4).
+
+mod admission;
+mod dispatch;
+mod effects;
+mod group;
+mod growth;
+mod idle;
+mod indexes;
+mod lifecycle;
+mod line;
+mod queue;
+mod snapshot;
+mod threads;
+mod timing;
+mod watchers;
+mod workers;
+
+#[cfg(all(test, not(offlane_loom)))]
+mod tests;
+
+pub(crate) use admission::{Claim, Refusal, Request};
+pub(crate) use effects::{Effects, TimerOrder};
+pub(crate) use group::{GroupId, ROOT};
+pub(crate) use idle::WORKER_SPIN;
+pub(crate) use lifecycle::Phase;
+pub(crate) use line::{Reservation, Room, Ticket};
+pub(crate) use queue::Entry;
+pub(crate) use timing::TimerStep;
+pub(crate) use watchers::Until;
+pub(crate) use workers::{Inline, Run, Step, Visit};
+
+use crate::base::slab::Slot;
+use crate::model::Limits;
+use group::{Group, Groups};
+use threads::Threads;
+use timing::Timing;
+
+/// What the state machine needs from a job. None of it is user code.
+pub(crate) trait Payload {
+    fn id(&self) -> u64;
+    /// The job's row in the breakdown by label.
+    fn label(&self) -> Option<usize>;
+    /// Tells the job where it is queued, so that an abort finds it in constant time.
+    fn set_slot(&self, slot: Slot);
+}
+
+#[derive(Clone, Debug)]
+#[repr(C)] // What every job writes comes first, to share a cache line with the lock.
+pub(crate) struct State<J, P, W> {
+    threads: Threads<P>,
+    groups: Groups<J, W>,
+    timing: Timing,
+}
+
+impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
+    pub(crate) fn new(limits: Limits) -> Self {
+        let mut groups = Groups::new();
+        groups.insert(Group::new(limits));
+        Self { threads: Threads::new(limits), groups, timing: Timing::new() }
+    }
+
+    /// Ends a step that changed group `id`: acts on whatever the step made possible.
+    #[inline]
+    fn finish_step(&mut self, id: GroupId, effects: &mut Effects<J, P, W>) {
+        self.dispatch(id, effects);
+        self.threads.wake_for_promises(effects);
+        self.check_idle(id, effects);
+    }
+}

@@ -1,0 +1,22 @@
+//! The state machine, checked without threads or clocks.
+//!
+//! Scenarios drive it by hand through `rig`. `search` and `random` drive it through `world`, which
+//! plays all of its callers and checks `invariants` after every step.
+
+mod invariants;
+mod random;
+mod rig;
+mod search;
+mod view;
+mod world;
+
+mod admission;
+mod growth;
+mod idle;
+mod lifecycle;
+mod line;
+mod order;
+mod shedding;
+mod snapshot;
+mod timing;
+mod workers;

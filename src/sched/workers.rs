@@ -1,0 +1,218 @@
+//! What a worker does next: run, sleep or exit.
+
+use super::group::Group;
+use super::{Effects, Entry, GroupId, Payload, Phase, ROOT, State};
+use crate::base::clock::{NEVER, Tick};
+use crate::base::slab::Slot;
+use crate::model::Outcome;
+
+/// One stretch of a job on a thread.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Run {
+    pub(crate) group: GroupId,
+    pub(crate) label: Option<usize>,
+    pub(crate) started: Tick,
+}
+
+/// Why a worker comes to the pool.
+#[derive(Debug)]
+pub(crate) enum Visit<J> {
+    /// Its thread has started, or it is back from [`Step::ComeBack`].
+    Arrived,
+    /// It was unparked. If it was spinning, `gap` is the time between its last two looks.
+    Woken {
+        idle_since: Tick,
+        gap: Tick,
+    },
+    TimedOut {
+        idle_since: Tick,
+    },
+    Finished(Run, Outcome),
+    /// Its job is not done, and goes to the back of its priority level.
+    Yielded(Run, Entry<J>),
+}
+
+#[derive(Debug)]
+pub(crate) enum Step<J> {
+    Run(Run, Entry<J>),
+    Sleep {
+        idle_since: Tick,
+        until: Tick,
+        spin: bool,
+    },
+    /// It has removed jobs to resolve first. Their destructors may be slow, and as a sleeper it
+    /// would meanwhile take a wake-up that another could have answered (invariant 5).
+    ComeBack,
+    /// The worker holds termination up until it calls `release_termination_holds(1)`.
+    Exit,
+}
+
+/// The answer to a worker that waits for a job of its own pool.
+#[derive(Debug)]
+pub(crate) enum Inline<J> {
+    /// Run it now, then call `finish_inline`.
+    Run(Run, Entry<J>),
+    NotDue(Tick),
+    NotQueued,
+}
+
+impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
+    /// Reports on the last job and takes the next in one step, so that the slot is free and the
+    /// job counted before its handle resolves (invariant 6).
+    #[inline]
+    pub(crate) fn visit(
+        &mut self,
+        worker: &P,
+        visit: Visit<J>,
+        now: Tick,
+        effects: &mut Effects<J, P, W>,
+    ) -> Step<J> {
+        let threads = &mut self.threads;
+        let mut idle_since = now;
+        match visit {
+            Visit::Arrived => threads.largest = threads.largest.max(threads.count),
+            Visit::Woken { idle_since: since, gap } => {
+                idle_since = since;
+                threads.idle.end_search(gap, now);
+            }
+            Visit::TimedOut { idle_since: since } => {
+                idle_since = since;
+                if !threads.idle.leave(worker) {
+                    // Its unpark is on the way. Taking it here keeps a later sleep from ending early.
+                    return Step::Sleep { idle_since, until: NEVER, spin: false };
+                }
+            }
+            Visit::Finished(run, outcome) => {
+                self.groups[run.group].ledger.stopped(run.label, run.started, now);
+                self.groups[run.group].ledger.settled(run.label, outcome);
+                self.free_worker(run, now, effects);
+            }
+            Visit::Yielded(run, entry) => {
+                // It trades its thread for the place of the job that takes it, so nothing overflows.
+                let group = &mut self.groups[run.group];
+                group.ledger.stopped(run.label, run.started, now);
+                group.queue.push(Entry { since: now, deadline: NEVER, pinned: true, ..entry });
+                self.free_worker(run, now, effects);
+            }
+        }
+        let step = self.next_step(worker, idle_since, now, effects);
+        self.threads.wake_for_promises(effects);
+        step
+    }
+
+    #[inline]
+    fn free_worker(&mut self, run: Run, now: Tick, effects: &mut Effects<J, P, W>) {
+        self.groups[run.group].running -= 1;
+        self.threads.running -= 1;
+        self.dispatch(run.group, effects);
+        self.check_idle(run.group, effects);
+        if self.threads.promises.is_empty() {
+            self.threads.idle.note_last_job(run.started, now.saturating_sub(run.started));
+        } else {
+            self.threads.idle.note_next_job();
+        }
+    }
+
+    #[inline]
+    fn next_step(
+        &mut self,
+        worker: &P,
+        idle_since: Tick,
+        now: Tick,
+        effects: &mut Effects<J, P, W>,
+    ) -> Step<J> {
+        // Only a worker within the limit takes a job (invariant 3).
+        if self.threads.count > self.threads.limits.max_threads {
+            return self.retire();
+        }
+        while let Some(&id) = self.threads.promises.front() {
+            let group = &mut self.groups[id];
+            let removed = effects.removed.len();
+            if group.limits.shed_target != NEVER {
+                group.shed(now, effects);
+            }
+            let slot = group.queue.best().expect("a promise is for a due job");
+            let started = group.start_or_expire(id, slot, now, effects);
+            if started.is_some() {
+                (group.promised, group.running) = (group.promised - 1, group.running + 1);
+                self.threads.promises.pop_front();
+                self.threads.running += 1;
+            }
+            if effects.removed.len() > removed {
+                self.dispatch(id, effects);
+                self.check_idle(id, effects);
+            }
+            if let Some((run, entry)) = started {
+                return Step::Run(run, entry);
+            }
+        }
+        let until = self.threads.retires_at(idle_since);
+        if self.groups[ROOT].phase != Phase::Running || until <= now {
+            return self.retire();
+        }
+        if !effects.removed.is_empty() {
+            return Step::ComeBack;
+        }
+        let threads = &mut self.threads;
+        let spin = threads.idle.push(worker.clone(), idle_since, threads.limits.spin, now);
+        Step::Sleep { idle_since, until, spin }
+    }
+
+    fn retire(&mut self) -> Step<J> {
+        let threads = &mut self.threads;
+        threads.largest = threads.largest.max(threads.count);
+        threads.count -= 1;
+        threads.termination_holds += 1;
+        Step::Exit
+    }
+
+    /// Hands job `job` to the worker that is about to wait for it, if it is still in `slot`.
+    pub(crate) fn start_inline(
+        &mut self,
+        id: GroupId,
+        (slot, job): (Slot, u64),
+        now: Tick,
+        effects: &mut Effects<J, P, W>,
+    ) -> Inline<J> {
+        let group = &mut self.groups[id];
+        if !group.queue.holds(slot, job) {
+            return Inline::NotQueued;
+        }
+        let &Entry { since, delayed, .. } = group.queue.entry(slot);
+        if delayed && since > now {
+            return Inline::NotDue(since);
+        }
+        let started = group.start_or_expire(id, slot, now, effects);
+        group.inline += usize::from(started.is_some());
+        self.finish_step(id, effects);
+        started.map_or(Inline::NotQueued, |(run, entry)| Inline::Run(run, entry))
+    }
+
+    pub(crate) fn finish_inline(&mut self, run: Run, outcome: Outcome, now: Tick) {
+        let group = &mut self.groups[run.group];
+        group.inline -= 1;
+        group.ledger.stopped(run.label, run.started, now);
+        group.ledger.settled(run.label, outcome);
+    }
+}
+
+impl<J: Payload, W> Group<J, W> {
+    #[inline]
+    fn start_or_expire<P>(
+        &mut self,
+        id: GroupId,
+        slot: Slot,
+        now: Tick,
+        effects: &mut Effects<J, P, W>,
+    ) -> Option<(Run, Entry<J>)> {
+        // The timer thread may be late, or missing.
+        if self.queue.entry(slot).deadline <= now {
+            self.expire(slot, effects);
+            return None;
+        }
+        let entry = self.queue.remove(slot);
+        let run = Run { group: id, label: entry.job.label(), started: now };
+        self.ledger.started(run.label, entry.since, now);
+        Some((run, entry))
+    }
+}

@@ -1,0 +1,138 @@
+//! Aborting a job, wherever it is.
+
+use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use super::cancellation::interrupt;
+use super::header::{ABORTED, HELD};
+use super::{Job, JoinHandle, current_pool};
+use crate::model::{Cause, JobId, JoinError, Outcome};
+
+/// Keeps the job from starting, or sets its token if it has. A queued job is counted as `outcome`.
+///
+/// The flag comes first. Whoever is moving the job at that moment, from the queue to a thread or
+/// between a queue and a `PendingJob`, looks at it afterwards.
+pub(crate) fn withdraw(job: &dyn Job, outcome: Outcome) {
+    let header = job.header();
+    if header.is_done() {
+        return;
+    }
+    if header.set_and_probe(ABORTED, HELD) {
+        job.discard(Cause::Aborted);
+    } else if !current_pool(job).cancel(header, outcome) {
+        interrupt(job);
+    }
+}
+
+/// The right to abort a job, without the right to its result. Dropping it does nothing.
+///
+/// ```
+/// let job = offlane::default_pool().job().delay(std::time::Duration::from_secs(3600)).submit(|| ());
+/// let remote = job.abort_handle();
+/// std::thread::spawn(move || remote.abort());
+/// assert!(job.blocking_join().unwrap_err().is_cancelled());
+/// ```
+#[derive(Clone)]
+pub struct AbortHandle {
+    job: Arc<dyn Job>,
+}
+
+impl AbortHandle {
+    pub(super) fn new(job: Arc<dyn Job>) -> Self {
+        Self { job }
+    }
+
+    /// As [`JoinHandle::abort`].
+    ///
+    /// ```
+    /// offlane::spawn_blocking(|| ()).abort_handle().abort();
+    /// ```
+    pub fn abort(&self) {
+        withdraw(&*self.job, Outcome::Aborted);
+    }
+
+    /// Whether the job has a result.
+    ///
+    /// ```
+    /// let job = offlane::spawn_blocking(|| ());
+    /// let remote = job.abort_handle();
+    /// job.blocking_join()?;
+    /// assert!(remote.is_finished());
+    /// # Ok::<(), offlane::JoinError>(())
+    /// ```
+    pub fn is_finished(&self) -> bool {
+        self.job.header().is_done()
+    }
+
+    /// The job's id.
+    ///
+    /// ```
+    /// println!("{}", offlane::spawn_blocking(|| ()).abort_handle().id());
+    /// ```
+    pub fn id(&self) -> JobId {
+        self.job.header().id
+    }
+}
+
+impl fmt::Debug for AbortHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AbortHandle").field("id", &self.id()).finish()
+    }
+}
+
+impl UnwindSafe for AbortHandle {}
+impl RefUnwindSafe for AbortHandle {}
+
+/// A [`JoinHandle`] that aborts its job when dropped. It derefs to the handle, for `id`, `abort`
+/// and the rest.
+///
+/// ```
+/// # #[tokio::main] async fn main() {
+/// use std::time::Duration;
+///
+/// let job = offlane::spawn_blocking(|| offlane::CancellationToken::current().sleep(Duration::MAX));
+/// // Giving up drops the handle, which ends the job's sleep.
+/// assert!(tokio::time::timeout(Duration::from_millis(1), job.abort_on_drop()).await.is_err());
+/// # }
+/// ```
+#[must_use = "dropping it aborts the job"]
+pub struct AbortOnDrop<T> {
+    handle: JoinHandle<T>,
+}
+
+impl<T> AbortOnDrop<T> {
+    pub(super) fn new(handle: JoinHandle<T>) -> Self {
+        Self { handle }
+    }
+}
+
+impl<T> std::ops::Deref for AbortOnDrop<T> {
+    type Target = JoinHandle<T>;
+
+    fn deref(&self) -> &JoinHandle<T> {
+        &self.handle
+    }
+}
+
+impl<T> Future for AbortOnDrop<T> {
+    type Output = Result<T, JoinError>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        Pin::new(&mut self.handle).poll(cx)
+    }
+}
+
+impl<T> Drop for AbortOnDrop<T> {
+    fn drop(&mut self) {
+        self.handle.abort();
+    }
+}
+
+impl<T> fmt::Debug for AbortOnDrop<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("AbortOnDrop").field(&self.handle).finish()
+    }
+}

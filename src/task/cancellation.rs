@@ -1,0 +1,144 @@
+//! What stands in for `Thread.interrupt`.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::header::{INTERRUPTED, TOKEN_TAKEN};
+use super::{Header, Job, current};
+use crate::base::clock::Clock;
+use crate::base::parker::Parker;
+use crate::base::sync::Mutex;
+use crate::model::JobId;
+
+/// Sets the job's token and ends its sleeps.
+pub(super) fn interrupt(job: &dyn Job) {
+    job.header().set(INTERRUPTED);
+    let mut sleepers = Vec::new();
+    job.with_extras(&mut |extras| sleepers = std::mem::take(&mut extras.sleepers));
+    sleepers.iter().for_each(|sleeper| sleeper.unpark());
+}
+
+/// The running jobs that have asked for their token, for `shutdown_now` to reach.
+/// The flag says that it has been called.
+#[derive(Default)]
+pub(crate) struct Tokens(Mutex<(bool, BTreeMap<JobId, Arc<dyn Job>>)>);
+
+impl Tokens {
+    fn add(&self, job: &Arc<dyn Job>) {
+        let (stopped, jobs) = &mut *self.0.lock();
+        if *stopped {
+            job.header().set(INTERRUPTED);
+        }
+        jobs.insert(job.header().id, Arc::clone(job));
+    }
+
+    /// Forgets a job that has left its thread. The caller still holds it, so this frees nothing.
+    #[inline]
+    pub(crate) fn remove(&self, header: &Header) {
+        if header.has(TOKEN_TAKEN) {
+            header.clear(TOKEN_TAKEN);
+            self.0.lock().1.remove(&header.id);
+        }
+    }
+
+    /// Sets the token of every job that is running, or will.
+    pub(crate) fn stop(&self) {
+        let (stopped, jobs) = &mut *self.0.lock();
+        *stopped = true;
+        jobs.values().for_each(|job| interrupt(&**job));
+    }
+}
+
+/// Tells a running job that its result is no longer wanted. Aborting the job sets it, and so does
+/// [`shutdown_now`](crate::ThreadPoolExecutor::shutdown_now). It is never cleared, and belongs to
+/// one job: it can be sent to other threads, and never concerns the worker's next job.
+///
+/// ```
+/// use offlane::CancellationToken;
+///
+/// let (started, has_started) = std::sync::mpsc::channel();
+/// let job = offlane::spawn_blocking(move || {
+///     let token = CancellationToken::current();
+///     started.send(()).unwrap();
+///     while token.sleep(std::time::Duration::from_secs(60)) {
+///         println!("polling");
+///     }
+///     "stopped"
+/// });
+/// has_started.recv()?;
+/// job.abort();
+/// assert_eq!(job.blocking_join()?, "stopped");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct CancellationToken {
+    job: Option<Arc<dyn Job>>,
+}
+
+impl CancellationToken {
+    /// The token of the job that this thread is running. Outside a job, one that is never set.
+    ///
+    /// ```
+    /// assert!(!offlane::CancellationToken::current().is_cancelled());
+    /// ```
+    pub fn current() -> Self {
+        let frame = current::innermost();
+        if let Some((job, Some(pool))) = &frame {
+            if !job.header().set_and_probe(TOKEN_TAKEN, TOKEN_TAKEN) {
+                pool.common().tokens.add(job);
+            }
+        }
+        Self { job: frame.map(|frame| frame.0) }
+    }
+
+    /// Whether the job has been asked to stop. Cheap enough for an inner loop.
+    ///
+    /// ```
+    /// let sum = offlane::spawn_blocking(|| {
+    ///     let token = offlane::CancellationToken::current();
+    ///     (1..=100).take_while(|_| !token.is_cancelled()).sum::<u32>()
+    /// });
+    /// assert_eq!(sum.blocking_join()?, 5050);
+    /// # Ok::<(), offlane::JoinError>(())
+    /// ```
+    #[inline]
+    pub fn is_cancelled(&self) -> bool {
+        self.job.as_ref().is_some_and(|job| job.header().has(INTERRUPTED))
+    }
+
+    /// Sleeps for `span` and returns true, or returns false as soon as the token is set.
+    ///
+    /// ```
+    /// let slept = offlane::spawn_blocking(|| offlane::CancellationToken::current().sleep(std::time::Duration::from_millis(1)));
+    /// assert!(slept.blocking_join()?);
+    /// # Ok::<(), offlane::JoinError>(())
+    /// ```
+    pub fn sleep(&self, span: Duration) -> bool {
+        let Some(job) = &self.job else {
+            std::thread::sleep(span);
+            return true;
+        };
+        let parker = Arc::new(Parker::new());
+        job.with_extras(&mut |extras| extras.sleepers.push(Arc::clone(&parker)));
+        if !self.is_cancelled() {
+            let clock = Clock::default();
+            parker.park_until(&clock, clock.after(span));
+        }
+        job.with_extras(&mut |extras| {
+            extras.sleepers.retain(|sleeper| !Arc::ptr_eq(sleeper, &parker))
+        });
+        !self.is_cancelled()
+    }
+}
+
+impl fmt::Debug for CancellationToken {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CancellationToken").field("is_cancelled", &self.is_cancelled()).finish()
+    }
+}
+
+impl UnwindSafe for CancellationToken {}
+impl RefUnwindSafe for CancellationToken {}

@@ -1,0 +1,293 @@
+//! A job's one allocation: first its closure, then its result.
+//!
+//! The queue sees a cell as [`Job`] and the handle as [`Join`]. Whoever takes the work out of the
+//! cell stores a result and publishes it, so that happens exactly once (invariant 1).
+//!
+//! Storing and publishing are apart: the result is stored, or dropped if nobody wants it, while the
+//! worker still counts as busy, and is published only once the pool has freed the job's slot.
+
+use std::mem;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::task::Waker;
+
+use super::header::{DETACHED, DONE, WATCHED};
+use super::run::Task;
+use super::{Header, RunContext, Scheduler, SubmitContext, Work, current_pool};
+use crate::base::contain::{PanicPayload, catch, contain, drop_contained};
+use crate::base::parker::Parker;
+use crate::base::sync::Mutex;
+use crate::model::{Cause, ErrorKind, JoinError, Outcome};
+
+pub(crate) trait Job: Send + Sync {
+    fn header(&self) -> &Header;
+
+    /// Whether it may go back to the queue after it has started.
+    fn can_yield(&self) -> bool;
+
+    /// Runs the work and stores its result, unpublished. Returns `None` if it yields.
+    fn run(&self, run: &RunContext<'_>) -> Option<Outcome>;
+
+    /// Drops the work and resolves the handle, unless someone else has taken the work.
+    fn discard(&self, cause: Cause);
+
+    fn publish(&self) -> Wakeup;
+
+    /// `edit` runs under the cell's lock.
+    fn with_extras(&self, edit: &mut dyn FnMut(&mut Extras));
+
+    /// Has `waker` woken at publication. Returns true instead if that has happened.
+    fn register(&self, waker: &Waker) -> bool;
+}
+
+pub(super) trait Join<T>: Job {
+    /// Moves the published result into `into`. An out-parameter saves a copy of a large result.
+    fn take(&self, into: &mut Option<Result<T, JoinError>>);
+
+    /// The published result's error, if it is one.
+    fn error_kind(&self) -> Option<ErrorKind>;
+
+    /// Drops the waker and the result, now or when it comes.
+    fn detach(&self);
+
+    fn into_job(self: Arc<Self>) -> Arc<dyn Job>;
+}
+
+/// What few jobs need, kept out of line.
+#[derive(Default)]
+pub(crate) struct Extras {
+    pub(super) moved_to: Option<Arc<dyn Scheduler>>,
+    /// Threads in `CancellationToken::sleep`.
+    pub(super) sleepers: Vec<Arc<Parker>>,
+    #[cfg(feature = "test-util")]
+    pub(super) paused_clock: Option<Arc<super::paused_clock::Hold>>,
+}
+
+/// The rest of publishing. It is user code, and can wait until the worker has let go of the cell,
+/// so that the handle's thread frees it.
+#[must_use]
+#[derive(Default)]
+pub(crate) struct Wakeup {
+    waker: Option<Waker>,
+    /// Dropped after the wake, or a paused clock could jump in between.
+    #[cfg(feature = "test-util")]
+    _paused_clock: Option<Arc<super::paused_clock::Hold>>,
+}
+
+impl Wakeup {
+    #[inline]
+    pub(crate) fn fire(&mut self) {
+        if let Some(waker) = self.waker.take() {
+            contain(|| waker.wake());
+        }
+    }
+}
+
+enum Stage<W: Work> {
+    Pending(W, SubmitContext),
+    Finished(Result<W::Stored, Cause>),
+    Empty,
+}
+
+struct Body<W: Work> {
+    waker: Option<Waker>,
+    extras: Option<Box<Extras>>,
+    stage: Stage<W>,
+}
+
+pub(crate) struct Cell<W: Work> {
+    header: Header,
+    body: Mutex<Body<W>>,
+}
+
+impl<W: Work> Cell<W> {
+    /// Captures the calling thread's context.
+    #[inline]
+    pub(crate) fn new(pool: Arc<dyn Scheduler>, work: W) -> Arc<Self> {
+        let stage = Stage::Pending(work, SubmitContext::capture(&pool.common().contexts));
+        Arc::new(Self {
+            header: Header::new(pool),
+            body: Mutex::new(Body { waker: None, extras: None, stage }),
+        })
+    }
+
+    #[inline]
+    pub(crate) fn take_work(&self) -> Option<(W, SubmitContext)> {
+        let mut body = self.body.lock();
+        match mem::replace(&mut body.stage, Stage::Empty) {
+            Stage::Pending(work, context) => Some((work, context)),
+            other => {
+                body.stage = other;
+                None
+            }
+        }
+    }
+
+    #[inline]
+    fn store(&self, result: Result<W::Stored, Cause>) {
+        let mut body = self.body.lock();
+        if self.header.has(DETACHED) {
+            drop(body);
+            self.abandon(result);
+        } else {
+            body.stage = Stage::Finished(result);
+        }
+    }
+
+    /// Names the pool that had the job last.
+    fn error(&self, cause: Cause) -> JoinError {
+        JoinError::new(self.header.id, &current_pool(self).common().name, cause)
+    }
+
+    /// Disposes of a result that no handle will deliver.
+    fn abandon(&self, result: Result<W::Stored, Cause>) {
+        match (result, &self.header.pool.common().unawaited_panic) {
+            (Err(panic @ Cause::Panicked(_)), Some(hook)) => {
+                contain(|| hook(self.error(panic)));
+            }
+            (result, _) => drop_contained(result),
+        }
+    }
+
+    /// Ends the handle's part: nothing is stored or woken for it afterwards.
+    #[inline]
+    fn take_result(&self) -> Option<Result<W::Stored, Cause>> {
+        let mut body = self.body.lock();
+        self.header.set(DETACHED);
+        let waker = body.waker.take();
+        let finished = matches!(body.stage, Stage::Finished(_))
+            .then(|| mem::replace(&mut body.stage, Stage::Empty));
+        drop(body);
+        drop_contained(waker);
+        match finished {
+            Some(Stage::Finished(result)) => Some(result),
+            _ => None,
+        }
+    }
+}
+
+/// Work on its way through a [`RunContext`].
+struct Call<'a, W: Work> {
+    cell: &'a Cell<W>,
+    work: Option<W>,
+}
+
+impl<W: Work> Task for Call<'_, W> {
+    fn call(&mut self) -> Result<Option<Outcome>, PanicPayload> {
+        let work = self.work.take().expect("a run calls its task once");
+        match catch(|| work.call())? {
+            ControlFlow::Break(stored) => {
+                self.cell.store(Ok(stored));
+                Ok(Some(Outcome::Completed))
+            }
+            ControlFlow::Continue(rest) => {
+                self.work = Some(rest);
+                Ok(None)
+            }
+        }
+    }
+
+    fn fail(&mut self, mut cause: Cause) {
+        if let Err(payload) = catch(|| drop(self.work.take())) {
+            match cause {
+                // As in tokio. A rejection stays a rejection, so that its caller can still retry.
+                Cause::Aborted => cause = Cause::panicked(payload),
+                _ => self.cell.abandon(Err(Cause::panicked(payload))),
+            }
+        }
+        self.cell.store(Err(cause));
+    }
+}
+
+impl<W: Work> Job for Cell<W> {
+    #[inline]
+    fn header(&self) -> &Header {
+        &self.header
+    }
+
+    fn can_yield(&self) -> bool {
+        W::CAN_YIELD
+    }
+
+    fn run(&self, run: &RunContext<'_>) -> Option<Outcome> {
+        let (work, mut context) =
+            self.take_work().expect("nobody else takes the work of a job that is being run");
+        let mut call = Call { cell: self, work: Some(work) };
+        let ran = run.drive(&self.header, &mut context, &mut call);
+        match call.work {
+            Some(rest) => self.body.lock().stage = Stage::Pending(rest, context),
+            None => drop_contained(context),
+        }
+        ran
+    }
+
+    fn discard(&self, cause: Cause) {
+        if let Some((work, context)) = self.take_work() {
+            let mut call = Call { cell: self, work: Some(work) };
+            if mem::needs_drop::<W>() {
+                self.header.runtime.enter_for(|| context.finish_unrun(|| call.fail(cause)));
+            } else {
+                drop_contained(context);
+                self.store(Err(cause));
+            }
+            self.publish().fire();
+        }
+    }
+
+    fn publish(&self) -> Wakeup {
+        if !self.header.set_and_probe(DONE, WATCHED) {
+            return Wakeup::default();
+        }
+        let mut body = self.body.lock();
+        Wakeup {
+            waker: body.waker.take(),
+            #[cfg(feature = "test-util")]
+            _paused_clock: body.extras.as_mut().and_then(|extras| extras.paused_clock.take()),
+        }
+    }
+
+    fn with_extras(&self, edit: &mut dyn FnMut(&mut Extras)) {
+        edit(self.body.lock().extras.get_or_insert_default());
+    }
+
+    fn register(&self, waker: &Waker) -> bool {
+        if self.header.has(WATCHED)
+            && self.body.lock().waker.as_ref().is_some_and(|known| known.will_wake(waker))
+        {
+            return self.header.is_done();
+        }
+        let waker = waker.clone();
+        let replaced = self.body.lock().waker.replace(waker);
+        drop_contained(replaced);
+        self.header.set_and_probe(WATCHED, DONE)
+    }
+}
+
+impl<W: Work> Join<W::Output> for Cell<W> {
+    fn take(&self, into: &mut Option<Result<W::Output, JoinError>>) {
+        match self.take_result() {
+            Some(Ok(stored)) => *into = Some(Ok(W::unpack(stored))),
+            Some(Err(cause)) => *into = Some(Err(self.error(cause))),
+            None => {}
+        }
+    }
+
+    fn error_kind(&self) -> Option<ErrorKind> {
+        match &self.body.lock().stage {
+            Stage::Finished(Err(cause)) => Some(cause.kind()),
+            _ => None,
+        }
+    }
+
+    fn detach(&self) {
+        match self.take_result() {
+            Some(Ok(_)) if !mem::needs_drop::<W::Stored>() => {}
+            Some(result) => self.header.runtime.enter_for(|| self.abandon(result)),
+            None => {}
+        }
+    }
+
+    fn into_job(self: Arc<Self>) -> Arc<dyn Job> {
+        self
+    }
+}

@@ -1,0 +1,220 @@
+//! The awaitable handle.
+
+use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+use super::cell::Join;
+use super::header::DETACHED;
+use super::join_spin::wait_awake;
+use super::{
+    AbortHandle, AbortOnDrop, Cell, Header, Job, Work, current_pool, with_budget, withdraw,
+};
+use crate::model::{Cause, ErrorKind, JobId, JoinError, Outcome};
+
+/// A job's result, as a future. The job runs whether or not this is awaited, and dropping it
+/// detaches the job; see [`abort_on_drop`](Self::abort_on_drop).
+///
+/// Awaiting `&mut handle` is cancel-safe. Polling after the result was taken panics.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> Result<(), offlane::JoinError> {
+/// let handle = offlane::spawn_blocking(|| 6 * 7);
+/// assert_eq!(handle.await?, 42);
+/// # Ok(()) }
+/// ```
+pub struct JoinHandle<T> {
+    cell: Arc<dyn Join<T>>,
+}
+
+impl<T> JoinHandle<T> {
+    #[inline]
+    pub(crate) fn new<W: Work<Output = T>>(cell: Arc<Cell<W>>) -> Self {
+        Self { cell }
+    }
+
+    #[inline]
+    pub(crate) fn header(&self) -> &Header {
+        self.cell.header()
+    }
+
+    #[inline]
+    pub(crate) fn job(&self) -> Arc<dyn Job> {
+        Arc::clone(&self.cell).into_job()
+    }
+
+    /// Waits for the result without taking it, spinning or spending budget.
+    pub(crate) fn poll_finished(&self, waker: &Waker) -> Poll<()> {
+        if self.is_finished() || self.cell.register(waker) {
+            Poll::Ready(())
+        } else {
+            Poll::Pending
+        }
+    }
+
+    /// The error that a finished job would give.
+    pub(crate) fn error_kind(&self) -> Option<ErrorKind> {
+        self.is_finished().then(|| self.cell.error_kind()).flatten()
+    }
+
+    /// Takes the result of a finished job.
+    #[inline]
+    pub(crate) fn take(&self) -> Result<T, JoinError> {
+        let mut result = None;
+        self.cell.take(&mut result);
+        match result {
+            Some(result) => result,
+            None => panic!("JoinHandle polled after completion"),
+        }
+    }
+
+    /// Cancels the job. If it has not started, it never will: its closure is dropped and its slot
+    /// freed at once, and the handle gives [`ErrorKind::Aborted`]. If it is running, its
+    /// [`CancellationToken`](crate::CancellationToken) is set, and the handle gives whatever it
+    /// returns.
+    ///
+    /// ```
+    /// let job = offlane::default_pool().job().delay(std::time::Duration::from_secs(3600)).submit(|| ());
+    /// job.abort();
+    /// assert_eq!(job.blocking_join().unwrap_err().kind(), offlane::ErrorKind::Aborted);
+    /// ```
+    pub fn abort(&self) {
+        if !self.is_finished() {
+            withdraw(&*self.job(), Outcome::Aborted);
+        }
+    }
+
+    /// Aborts the job only if it is queued, and says whether it was.
+    pub(crate) fn abort_unstarted(&self) -> bool {
+        !self.is_finished() && current_pool(&*self.job()).cancel(self.header(), Outcome::Aborted)
+    }
+
+    /// A handle that can abort the job but not await it.
+    ///
+    /// ```
+    /// let job = offlane::spawn_blocking(|| ());
+    /// assert_eq!(job.abort_handle().id(), job.id());
+    /// ```
+    #[must_use]
+    pub fn abort_handle(&self) -> AbortHandle {
+        AbortHandle::new(self.job())
+    }
+
+    /// Makes dropping the handle abort the job, so that a caller who leaves frees its slot.
+    ///
+    /// ```
+    /// let pool = offlane::Builder::single().build()?;
+    /// drop(pool.job().delay(std::time::Duration::from_secs(3600)).submit(|| ()).abort_on_drop());
+    /// assert_eq!(pool.stats().queued, 0);
+    /// # Ok::<(), offlane::BuildError>(())
+    /// ```
+    pub fn abort_on_drop(self) -> AbortOnDrop<T> {
+        AbortOnDrop::new(self)
+    }
+
+    /// Whether the result is ready, or has been taken.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), offlane::JoinError> {
+    /// let mut job = offlane::spawn_blocking(|| ());
+    /// (&mut job).await?;
+    /// assert!(job.is_finished());
+    /// # Ok(()) }
+    /// ```
+    #[inline]
+    pub fn is_finished(&self) -> bool {
+        self.header().is_done()
+    }
+
+    /// The job's id.
+    ///
+    /// ```
+    /// println!("started job {}", offlane::spawn_blocking(|| ()).id());
+    /// ```
+    pub fn id(&self) -> JobId {
+        self.header().id
+    }
+
+    /// Blocks this thread until the result is ready. For plain threads and jobs; in async code it
+    /// would stall the runtime, so `.await` the handle there.
+    ///
+    /// Called from a job of the same pool, it runs the joined job right here if that is still
+    /// queued, so that nested jobs finish even on one thread.
+    ///
+    /// # Errors
+    ///
+    /// The job's error. Or [`ErrorKind::WouldDeadlock`], with the job detached, if jobs of one pool
+    /// would wait for each other in a circle, or if the pool's own thread calls this outside a job,
+    /// as from a waker or a thread hook.
+    ///
+    /// ```
+    /// let pool = offlane::Builder::single().build()?;
+    /// let inner = pool.clone();
+    /// let outer = pool.submit(move || inner.submit(|| 21).blocking_join().map(|half| half * 2));
+    /// assert_eq!(outer.blocking_join()??, 42);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn blocking_join(self) -> Result<T, JoinError> {
+        match self.block_until_finished() {
+            Ok(()) => self.take(),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub(crate) fn block_until_finished(&self) -> Result<(), JoinError> {
+        wait_awake(self.header(), false);
+        if self.is_finished() {
+            return Ok(());
+        }
+        let job = self.job();
+        if current_pool(&*job).block_until_done(&*job) {
+            Ok(())
+        } else {
+            Err(self.header().error(Cause::WouldDeadlock))
+        }
+    }
+}
+
+impl<T> Future for JoinHandle<T> {
+    type Output = Result<T, JoinError>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let finished = with_budget(cx, |cx| {
+            // tokio's deferred wake would not do: it never comes while another executor's
+            // `block_on` holds the runtime's thread.
+            if wait_awake(self.header(), true) {
+                cx.waker().wake_by_ref();
+                return Poll::Pending;
+            }
+            self.poll_finished(cx.waker())
+        });
+        if finished.is_ready() { Poll::Ready(self.take()) } else { Poll::Pending }
+    }
+}
+
+impl<T> futures_core::FusedFuture for JoinHandle<T> {
+    fn is_terminated(&self) -> bool {
+        self.header().has(DETACHED)
+    }
+}
+
+impl<T> Drop for JoinHandle<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.header().has(DETACHED) {
+            self.cell.detach();
+        }
+    }
+}
+
+impl<T> fmt::Debug for JoinHandle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JoinHandle").field("id", &self.id()).finish()
+    }
+}
+
+impl<T> UnwindSafe for JoinHandle<T> {}
+impl<T> RefUnwindSafe for JoinHandle<T> {}

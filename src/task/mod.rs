@@ -1,0 +1,31 @@
+//! One job: its cell, its context, its handles and its cancellation.
+
+mod abort;
+mod async_runtime;
+mod cancellation;
+mod cell;
+mod context;
+pub(crate) mod current;
+mod handle;
+mod header;
+mod join_spin;
+#[cfg(feature = "test-util")]
+pub(crate) mod paused_clock;
+mod run;
+mod scheduler;
+mod trace;
+mod work;
+
+pub use abort::{AbortHandle, AbortOnDrop};
+pub use cancellation::CancellationToken;
+pub use handle::JoinHandle;
+
+pub(crate) use abort::withdraw;
+pub(crate) use async_runtime::{Runtime, with_budget};
+pub(crate) use cell::{Cell, Job};
+pub(crate) use context::{ContextHook, SubmitContext, context_hook};
+pub(crate) use header::{ABORTED, HELD, Header};
+pub(crate) use join_spin::expect_result;
+pub(crate) use run::{JobHooks, RunContext};
+pub(crate) use scheduler::{Common, Scheduler, current_pool, move_to};
+pub(crate) use work::{Boxed, Closure, Plain, Work, is_large};

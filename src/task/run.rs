@@ -1,0 +1,89 @@
+//! What happens around a closure: its context, the hooks, and their panics.
+
+use super::header::ABORTED;
+use super::{Header, Scheduler, SubmitContext};
+use crate::base::clock::{Tick, duration};
+use crate::base::contain::{Hook, PanicPayload, catch, contain, drop_contained, panic_message};
+use crate::model::{Cause, ErrorKind, JobInfo, JobReport, Origin, Outcome};
+
+type AfterJob = dyn Fn(&JobInfo, &JobReport) + Send + Sync;
+
+#[derive(Default)]
+pub(crate) struct JobHooks {
+    pub(crate) before: Hook<dyn Fn(&JobInfo) + Send + Sync>,
+    pub(crate) after: Hook<AfterJob>,
+}
+
+/// A job's work without its type, so that the code here is compiled once.
+pub(super) trait Task {
+    /// Runs the work, and stores its result unless it panics or yields.
+    fn call(&mut self) -> Result<Option<Outcome>, PanicPayload>;
+
+    /// Drops the work if it is still there, and stores `cause`.
+    fn fail(&mut self, cause: Cause);
+}
+
+/// Where and when a job runs, for one stretch on a thread.
+pub(crate) struct RunContext<'a> {
+    pub(crate) pool: &'a dyn Scheduler,
+    pub(crate) hooks: Option<&'a JobHooks>,
+    pub(crate) origin: &'a Origin,
+    pub(crate) due: Tick,
+    pub(crate) started: Tick,
+    /// The thread is between jobs, with no other job's context in place.
+    pub(crate) top_level: bool,
+}
+
+impl RunContext<'_> {
+    /// Never unwinds. Unless the job yields, which gives `None`, it has a result afterwards.
+    pub(super) fn drive(
+        &self,
+        header: &Header,
+        context: &mut SubmitContext,
+        task: &mut dyn Task,
+    ) -> Option<Outcome> {
+        let mut ran = None;
+        let restored = context.scope(self.top_level, &mut || {
+            // A context hook may call this twice.
+            ran.get_or_insert_with(|| self.in_context(header, task)).is_some()
+        });
+        if let Some(outcome) = ran {
+            drop_contained(restored);
+            return outcome;
+        }
+        let skipped = || Box::new("a context hook returned without calling the job") as _;
+        self.panicked(header, task, restored.err().unwrap_or_else(skipped))
+    }
+
+    #[inline]
+    fn in_context(&self, header: &Header, task: &mut dyn Task) -> Option<Outcome> {
+        // The abort came after it left the queue, and before it started.
+        if header.has(ABORTED) {
+            task.fail(Cause::Aborted);
+            return Some(Outcome::Aborted);
+        }
+        let info = || JobInfo { id: header.id, origin: self.origin.clone() };
+        let before = self.hooks.and_then(|hooks| hooks.before.as_ref());
+        let ran = before
+            .map_or(Ok(()), |hook| catch(|| hook(&info())))
+            .and_then(|()| task.call())
+            .unwrap_or_else(|payload| self.panicked(header, task, payload));
+        if let Some(hook) = self.hooks.and_then(|hooks| hooks.after.as_ref()) {
+            let panicked = ran == Some(Outcome::Panicked);
+            let report = JobReport {
+                outcome: if panicked { Err(ErrorKind::Panicked) } else { Ok(()) },
+                queue_wait: duration(self.started.saturating_sub(self.due)),
+                run_time: duration(self.pool.common().clock.now().saturating_sub(self.started)),
+            };
+            contain(|| hook(&info(), &report));
+        }
+        ran
+    }
+
+    #[cold]
+    fn panicked(&self, job: &Header, task: &mut dyn Task, panic: PanicPayload) -> Option<Outcome> {
+        self.pool.report_panic(job.id, self.origin, panic_message(&*panic));
+        task.fail(Cause::panicked(panic));
+        Some(Outcome::Panicked)
+    }
+}
