@@ -17,7 +17,7 @@ impl ThreadPoolExecutor {
     /// in the items' order. It starts at once, like [`submit`](Self::submit).
     ///
     /// The batch enters the pool as one job, under the rejection policy. That job takes on a helper
-    /// whenever a thread is free, and they share the items by work stealing. While other jobs or callers
+    /// whenever a thread is free, and they share the items in small pieces. While other jobs or callers
     /// are waiting, they give their threads up within about a millisecond, between items. The last
     /// one then takes turns with the queued jobs. Hooks and timings see each turn as a job.
     ///
@@ -60,18 +60,18 @@ impl JobBuilder<'_> {
     /// # Ok::<(), offlane::JoinError>(())
     /// ```
     #[track_caller]
-    pub fn map<T, F, R>(self, items: impl IntoIterator<Item = T>, map: F) -> Batch<R>
+    pub fn map<T, F, R>(mut self, items: impl IntoIterator<Item = T>, map: F) -> Batch<R>
     where
         T: Send + 'static,
         F: Fn(T) -> R + Send + Sync + 'static,
         R: Send + 'static,
     {
-        let (pool, options, members) =
-            (self.pool.pool(), self.options.located(), Arc::new(Runners::new()));
-        let first =
-            pool.package_work(Runner::first(pool, &options, &members, Vec::from_iter(items), map));
+        self.options = self.options.located();
+        let (pool, members) = (self.pool.pool(), Arc::new(Runners::new()));
+        let first = Runner::first(&self, Arc::clone(&members), Vec::from_iter(items), map);
+        let first = pool.package_work(self.options.origin.clone(), first);
         members.announce(&first);
-        pool.submit(&first, &options, Claim::Policy);
+        pool.submit(&first, &self.options, Claim::Policy);
         let id = first.id();
         members.enlist(first);
         Batch { id, pool: Arc::clone(pool), members, awaited: None, outcome: None, resolved: false }

@@ -1,12 +1,11 @@
-//! The jobs that work through a batch. Each is a *runner*, with a deque of pieces that others steal from.
+//! The jobs that work through a batch. Each is a *runner*, and takes one piece at a time.
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{iter, mem, vec};
 
-use crossbeam_deque::{Injector, Steal, Stealer, Worker};
-
+use crate::api::JobBuilder;
 use crate::base::clock::{NEVER, Tick};
 use crate::base::contain::Contained;
 use crate::base::sync::Mutex;
@@ -40,13 +39,8 @@ pub(super) struct Runners<R> {
 
 impl<R> Runners<R> {
     pub(super) fn new() -> Self {
-        Self {
-            unjoined: Mutex::new(Vec::new()),
-            jobs: Mutex::default(),
-            started: false.into(),
-            stopped: false.into(),
-            aborted: false.into(),
-        }
+        let (unjoined, jobs, started, stopped, aborted) = Default::default();
+        Self { unjoined, jobs, started, stopped, aborted }
     }
 
     /// Puts a runner within reach of `stop` before it is submitted: it may run, even to its end,
@@ -100,7 +94,9 @@ struct Piece<T, R> {
     results: Vec<R>,
 }
 
-struct Progress<R> {
+struct Progress<T, R> {
+    /// The next is last.
+    unclaimed: Vec<Piece<T, R>>,
     /// By piece.
     results: Vec<Vec<R>>,
     unfinished: usize,
@@ -108,12 +104,31 @@ struct Progress<R> {
     runners: usize,
 }
 
+impl<T, R> Progress<T, R> {
+    fn new(items: Vec<T>) -> Self {
+        let size = items.len().div_ceil(PIECES).max(1);
+        // An empty batch is one empty piece.
+        let (count, mut items) = (items.len().div_ceil(size).max(1), items.into_iter());
+        let mut unclaimed = Vec::from_iter((0..count).map(|position| {
+            let items = Vec::from_iter(items.by_ref().take(size)).into_iter();
+            Piece { position, items, results: Vec::new() }
+        }));
+        unclaimed.reverse();
+        let results = iter::repeat_with(Vec::new).take(count).collect();
+        Self { unclaimed, results, unfinished: count, runners: 0 }
+    }
+
+    /// The next piece. A runner that gets none has signed off.
+    fn claim(&mut self) -> Option<Piece<T, R>> {
+        self.runners -= usize::from(self.unclaimed.is_empty());
+        self.unclaimed.pop()
+    }
+}
+
 /// What a batch's runners share.
 struct Task<T, F, R> {
     map: F,
-    unclaimed: Injector<Piece<T, R>>,
-    stealers: Mutex<Vec<Stealer<Piece<T, R>>>>,
-    progress: Mutex<Progress<R>>,
+    progress: Mutex<Progress<T, R>>,
     members: Arc<Runners<R>>,
     pool: Arc<Pool>,
     helper_options: Options,
@@ -123,114 +138,40 @@ pub(super) struct Runner<T, F, R> {
     task: Contained<Arc<Task<T, F, R>>>,
     /// The first runner cuts the items into pieces, so that the submitter's thread does not have to.
     uncut: Option<Vec<T>>,
-    pieces: Worker<Piece<T, R>>,
     /// If it ends like this, items may be lost, and the batch has failed.
     responsible: bool,
 }
 
-impl<T, F, R> Runner<T, F, R>
-where
-    T: Send + 'static,
-    F: Fn(T) -> R + Send + Sync + 'static,
-    R: Send + 'static,
-{
+impl<T: Send + 'static, F: Fn(T) -> R + Send + Sync + 'static, R: Send + 'static> Runner<T, F, R> {
     pub(super) fn first(
-        pool: &Arc<Pool>,
-        options: &Options,
-        members: &Arc<Runners<R>>,
+        job: &JobBuilder<'_>,
+        members: Arc<Runners<R>>,
         items: Vec<T>,
         map: F,
     ) -> Self {
-        let task = Task {
-            map,
-            unclaimed: Injector::new(),
-            stealers: Mutex::new(Vec::new()),
-            progress: Mutex::new(Progress { results: Vec::new(), unfinished: 0, runners: 0 }),
-            members: Arc::clone(members),
-            pool: Arc::clone(pool),
-            helper_options: Options { start: Start::Now, max_wait: Some(NEVER), ..options.clone() },
-        };
-        Self::new(Arc::new(task), Some(items))
+        let (progress, pool) = (Mutex::new(Progress::new(Vec::new())), Arc::clone(job.pool.pool()));
+        let helper_options =
+            Options { start: Start::Now, max_wait: Some(NEVER), ..job.options.clone() };
+        Self::new(Arc::new(Task { map, progress, members, pool, helper_options }), Some(items))
     }
 
     fn new(task: Arc<Task<T, F, R>>, uncut: Option<Vec<T>>) -> Self {
-        Self { task: Contained::new(task), uncut, pieces: Worker::new_lifo(), responsible: false }
-    }
-
-    fn cut(&self, items: Vec<T>) {
-        let size = items.len().div_ceil(PIECES).max(1);
-        // An empty batch is one empty piece.
-        let count = items.len().div_ceil(size).max(1);
-        *self.task.progress.lock() = Progress {
-            results: iter::repeat_with(Vec::new).take(count).collect(),
-            unfinished: count,
-            runners: 1,
-        };
-        let mut items = items.into_iter();
-        for position in 0..count {
-            let items = Vec::from_iter(items.by_ref().take(size)).into_iter();
-            self.task.unclaimed.push(Piece { position, items, results: Vec::new() });
-        }
-    }
-
-    fn find_piece(&self) -> Option<Piece<T, R>> {
-        let from_other_runners = || {
-            self.task
-                .stealers
-                .lock()
-                .iter()
-                .map(|other| other.steal_batch_and_pop(&self.pieces))
-                .collect()
-        };
-        let attempt =
-            || self.task.unclaimed.steal_batch_and_pop(&self.pieces).or_else(from_other_runners);
-        self.pieces.pop().or_else(|| {
-            iter::repeat_with(attempt).find(|steal| !steal.is_retry()).and_then(Steal::success)
-        })
-    }
-
-    /// The next piece, or `None` once this runner has signed off. Both under one lock, so that a runner
-    /// which leaves its pieces to this one is not let down.
-    fn find_piece_or_sign_off(&self) -> Option<Piece<T, R>> {
-        self.find_piece().or_else(|| {
-            let mut progress = self.task.progress.lock();
-            let piece = self.find_piece();
-            progress.runners -= usize::from(piece.is_none());
-            piece
-        })
-    }
-
-    /// Signs off with pieces left in the deque, if another runner is there to steal them.
-    fn leave_to_others(&self) -> bool {
-        let mut progress = self.task.progress.lock();
-        let leaves = progress.runners > 1;
-        progress.runners -= usize::from(leaves);
-        leaves
+        Self { task: Contained::new(task), uncut, responsible: false }
     }
 
     /// Starts one more runner if there is a thread and a piece for it. That one does the same.
     fn recruit(&self) {
-        let Task { pool, unclaimed, stealers, .. } = &**self.task;
-        let has_work =
-            !unclaimed.is_empty() || stealers.lock().iter().any(|runner| !runner.is_empty());
+        let Task { pool, progress, members, helper_options, .. } = &**self.task;
+        let has_work = !progress.lock().unclaimed.is_empty();
         if has_work && pool.read(|state, id| state.has_spare_thread(id)) {
-            let helper = pool.package_work(Self::new(Arc::clone(&self.task), None));
-            self.task.members.announce(&helper);
-            pool.submit(&helper, &self.task.helper_options, Claim::SpareThread);
-            self.task.members.enlist(helper);
+            let helper = pool.package_work(
+                helper_options.origin.clone(),
+                Self::new(Arc::clone(&self.task), None),
+            );
+            members.announce(&helper);
+            pool.submit(&helper, helper_options, Claim::SpareThread);
+            members.enlist(helper);
         }
-    }
-
-    /// Returns all results if that was the last piece.
-    fn hand_in(&self, piece: Piece<T, R>) -> Option<Vec<R>> {
-        let mut progress = self.task.progress.lock();
-        progress.results[piece.position] = piece.results;
-        progress.unfinished -= 1;
-        let parts = (progress.unfinished == 0).then(|| mem::take(&mut progress.results))?;
-        drop(progress);
-        let mut results = Vec::with_capacity(parts.iter().map(Vec::len).sum());
-        parts.into_iter().for_each(|part| results.extend(part));
-        Some(results)
     }
 
     /// Works until there is nothing left to take, the batch is stopped, or another job needs the thread.
@@ -238,7 +179,7 @@ where
         let (task, token) = (&**self.task, CancellationToken::current());
         let (mut stride, mut last_look) = (1, task.pool.clock().now());
         let mut slice_ends = last_look + TIME_SLICE;
-        let mut next = self.find_piece_or_sign_off();
+        let mut next = task.progress.lock().claim();
         self.recruit();
         'pieces: while let Some(mut piece) = next {
             piece.results.reserve_exact(piece.items.len());
@@ -246,20 +187,19 @@ where
                 // A stopped runner ends below. In the queue, it would keep the batch from resolving.
                 if last_look >= slice_ends && !token.is_cancelled() {
                     slice_ends = last_look + TIME_SLICE;
-                    let (jobs_wait, callers_wait) = task
+                    let (jobs_wait, waiters) = task
                         .pool
-                        .read(|state, id| (state.is_contended(), state.levels(id).waiters > 0));
-                    if jobs_wait || callers_wait {
-                        self.pieces.push(piece);
-                        if self.leave_to_others() {
-                            break 'pieces;
-                        }
-                        if jobs_wait {
+                        .read(|state, id| (state.is_contended(), state.levels(id).waiters));
+                    let mut progress = task.progress.lock();
+                    if jobs_wait || (waiters > 0 && progress.runners > 1) {
+                        progress.unclaimed.push(piece);
+                        if progress.runners == 1 {
                             return ControlFlow::Continue(());
                         }
-                        next = self.find_piece_or_sign_off();
-                        continue 'pieces;
+                        progress.runners -= 1;
+                        break 'pieces;
                     }
+                    drop(progress);
                     self.recruit();
                 }
                 for item in piece.items.by_ref().take(stride) {
@@ -276,36 +216,38 @@ where
             if token.is_cancelled() {
                 return ControlFlow::Break(None);
             }
-            if let Some(results) = self.hand_in(piece) {
+            let mut progress = task.progress.lock();
+            progress.results[piece.position] = piece.results;
+            progress.unfinished -= 1;
+            if progress.unfinished == 0 {
+                let parts = mem::take(&mut progress.results);
+                drop(progress);
                 task.members.stop(Outcome::Completed);
+                let mut results = Vec::with_capacity(parts.iter().map(Vec::len).sum());
+                parts.into_iter().for_each(|part| results.extend(part));
                 return ControlFlow::Break(Some(results));
             }
-            next = self.find_piece_or_sign_off();
+            next = progress.claim();
         }
         self.responsible = false;
         ControlFlow::Break(None)
     }
 }
 
-impl<T, F, R> Work for Runner<T, F, R>
-where
-    T: Send + 'static,
-    F: Fn(T) -> R + Send + Sync + 'static,
-    R: Send + 'static,
+impl<T: Send + 'static, F: Fn(T) -> R + Send + Sync + 'static, R: Send + 'static> Work
+    for Runner<T, F, R>
 {
     type Output = Option<Vec<R>>;
     type Stored = Option<Vec<R>>;
     const CAN_YIELD: bool = true;
 
     fn call(mut self) -> ControlFlow<Self::Stored, Self> {
-        if !mem::replace(&mut self.responsible, true) {
-            self.task.members.started.store(true, Ordering::SeqCst);
-            self.task.stealers.lock().push(self.pieces.stealer());
-            self.task.progress.lock().runners += 1;
-        }
         if let Some(items) = self.uncut.take() {
-            self.cut(items);
+            self.task.members.started.store(true, Ordering::SeqCst);
+            *self.task.progress.lock() = Progress::new(items);
         }
+        self.task.progress.lock().runners +=
+            usize::from(!mem::replace(&mut self.responsible, true));
         self.work().map_continue(|()| self)
     }
 

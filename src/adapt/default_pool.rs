@@ -61,7 +61,7 @@ pub fn default_pool() -> &'static ThreadPoolExecutor {
 ///
 /// ```
 /// offlane::set_default_pool(offlane::Builder::io_bound().name("app").build()?)?;
-/// assert_eq!(offlane::default_pool().common.name(), "app");
+/// assert_eq!(offlane::default_pool().name(), "app");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[track_caller]
@@ -92,7 +92,7 @@ impl SetDefaultPoolError {
     /// ```
     /// offlane::default_pool();
     /// let error = offlane::set_default_pool(offlane::Builder::io_bound().name("app").build()?).unwrap_err();
-    /// assert_eq!(error.into_pool().common.name(), "app");
+    /// assert_eq!(error.into_pool().name(), "app");
     /// # Ok::<(), offlane::BuildError>(())
     /// ```
     pub fn into_pool(self) -> ThreadPoolExecutor {

@@ -80,7 +80,7 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Invocation<F, T> {
         }
         let permit = ready!(self.reserve.poll_permit(cx.waker()));
         let (position, job) = self.unsubmitted.next().expect("checked above");
-        let handle = self.pool.pool().package(job);
+        let handle = self.reserve.package(job);
         permit.spend(&handle);
         self.positions.insert(self.submitted.insert(handle).id(), position);
         Poll::Ready(())

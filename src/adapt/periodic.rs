@@ -160,7 +160,7 @@ impl<T: Send + 'static> Series<T> {
             return None;
         }
         let (job, status) = (Arc::clone(job), Arc::clone(&self.status));
-        let run = self.pool.package(move || {
+        let run = self.pool.package(options.origin.clone(), move || {
             let value = (**job.lock())();
             // Unwanted results are dropped here, while the worker still counts as busy.
             let mut status = status.lock();

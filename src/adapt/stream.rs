@@ -75,6 +75,7 @@ pin_project! {
         max_in_flight: usize,
         keep_order: bool,
         map: Arc<F>,
+        // Keeps the pool open.
         pool: ThreadPoolExecutor,
     }
 }
@@ -194,7 +195,7 @@ where
             }
             let permit = ready!(this.reserve.poll_permit(cx.waker()));
             let (item, map) = (this.next_item.take().expect("checked above"), Arc::clone(this.map));
-            let handle = this.pool.pool().package(move || map(item));
+            let handle = this.reserve.package(move || map(item));
             permit.spend(&handle);
             if *this.keep_order {
                 this.in_flight.ordered.push_back(handle.abort_on_drop());

@@ -131,7 +131,7 @@ where
 
     fn call(&mut self, request: Request) -> Self::Future {
         let (pool, handler) = (self.layer.pool.pool(), Arc::clone(&self.handler));
-        let handle = pool.package(move || handler(request));
+        let handle = self.reserve.package(move || handler(request));
         self.reserve.leave_line();
         match self.permit.take() {
             Some(permit) => permit.spend(&handle),

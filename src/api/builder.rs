@@ -132,8 +132,8 @@ impl Builder {
         settings.validate()?;
         limits.validate(&settings.name)?;
         let handler = changes.rejection_policy.and_then(|policy| policy.handler());
-        let pool = Pool::new(settings, limits, handler, self.hooks);
-        Ok(ThreadPoolExecutor::new(pool, self.weak, in_code))
+        let pool = Pool::new(&settings, limits, handler, self.hooks);
+        Ok(ThreadPoolExecutor::new(pool, self.weak, settings, in_code))
     }
 }
 

@@ -9,10 +9,11 @@ use crate::model::{BuildError, Dump, StaticSettings, Stats};
 use crate::runtime::{Pool, RejectionPolicy};
 
 /// What users' handles share. Workers and jobs do not hold it, so it drops with the last handle.
+#[cfg_attr(not(feature = "serde"), expect(dead_code))]
 pub(super) struct Owner {
     pool: Arc<Pool>,
+    pub(super) settings: StaticSettings,
     /// What a reloaded config is laid over.
-    #[cfg_attr(not(feature = "serde"), expect(dead_code))]
     pub(super) in_code: (StaticSettings, Changes),
 }
 
@@ -56,8 +57,13 @@ impl ThreadPoolExecutor {
         Builder::new()
     }
 
-    pub(super) fn new(pool: Arc<Pool>, weak: WeakPool, in_code: (StaticSettings, Changes)) -> Self {
-        let owner = Arc::new(Owner { pool, in_code });
+    pub(super) fn new(
+        pool: Arc<Pool>,
+        weak: WeakPool,
+        settings: StaticSettings,
+        in_code: (StaticSettings, Changes),
+    ) -> Self {
+        let owner = Arc::new(Owner { pool, settings, in_code });
         weak.bind(&owner);
         Self { owner }
     }

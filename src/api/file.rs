@@ -189,7 +189,7 @@ impl ThreadPoolExecutor {
         config: &PoolConfig,
     ) -> Result<(Limits, Option<RejectionHandler>), BuildError> {
         let (fixed, changes) = config.over(&self.owner.in_code);
-        if let Some(key) = first_difference(&fixed, &self.pool().settings) {
+        if let Some(key) = first_difference(&fixed, &self.owner.settings) {
             let problem =
                 format!("{key} cannot change while the pool runs; put it back, or restart");
             return Err(BuildError::new(self.name(), problem));

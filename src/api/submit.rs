@@ -1,10 +1,8 @@
 //! The ways to submit a job. Each is a method of both the pool and its job builder.
 
-use std::sync::Arc;
-
 use super::{JobBuilder, ThreadPoolExecutor};
-use crate::model::{Cause, ErrorKind, JoinError, TrySubmitError};
-use crate::runtime::{PendingJob, Permit, Pool, Reserve};
+use crate::model::{Cause, ErrorKind, JoinError, Options, Origin, TrySubmitError};
+use crate::runtime::{PendingJob, Permit, Reserve};
 use crate::sched::Claim;
 use crate::task::{Boxed, JoinHandle, Plain, is_large};
 
@@ -27,7 +25,15 @@ impl ThreadPoolExecutor {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.job().submit_packaged(self.pool().package(job))
+        self.submit_plain(self.pool().package(Origin::here(), job))
+    }
+
+    /// Takes the job already in its cell, so that a large closure passes through few calls.
+    #[inline]
+    fn submit_plain<T>(&self, handle: JoinHandle<T>) -> JoinHandle<T> {
+        static PLAIN: Options = Options::new();
+        self.pool().submit(&handle, &PLAIN, Claim::Policy);
+        handle
     }
 
     /// Like [`submit`](Self::submit), but no policy applies.
@@ -76,7 +82,7 @@ impl ThreadPoolExecutor {
     where
         F: FnOnce() + Send + 'static,
     {
-        refusal_of(self.job().submit_packaged(self.pool().package(job)))
+        refusal_of(self.submit_plain(self.pool().package(Origin::here(), job)))
     }
 
     /// Waits for a slot. Waiters are served in order, and `submit` cannot overtake them.
@@ -127,7 +133,8 @@ impl ThreadPoolExecutor {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        wait_and_join(self.reserve(), Unsubmitted::new(self.pool(), job))
+        let reserve = self.reserve();
+        wait_and_join(Unsubmitted(Some(reserve.package(job))), reserve)
     }
 
     /// [`reserve`](Self::reserve) for plain threads.
@@ -182,15 +189,9 @@ impl JobBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let handle = self.pool.pool().package(job);
-        self.submit_packaged(handle)
-    }
-
-    /// Takes the job already in its cell, so that a large closure passes through few calls.
-    #[inline]
-    #[track_caller]
-    fn submit_packaged<T>(self, handle: JoinHandle<T>) -> JoinHandle<T> {
-        self.pool.pool().submit(&handle, &self.options.located(), Claim::Policy);
+        let (pool, options) = (self.pool.pool(), self.options.located());
+        let handle = pool.package(options.origin.clone(), job);
+        pool.submit(&handle, &options, Claim::Policy);
         handle
     }
 
@@ -259,8 +260,8 @@ impl JobBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let job = Unsubmitted::new(self.pool.pool(), job);
-        wait_and_join(self.reserve(), job)
+        let reserve = self.reserve();
+        wait_and_join(Unsubmitted(Some(reserve.package(job))), reserve)
     }
 
     /// [`ThreadPoolExecutor::blocking_reserve`] for a job with these options.
@@ -286,8 +287,9 @@ impl JobBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let handle = self.pool.pool().package(job);
-        self.reserve().block().spend(&handle);
+        let reserve = self.reserve();
+        let handle = reserve.package(job);
+        reserve.block().spend(&handle);
         handle.blocking_join()
     }
 }
@@ -326,12 +328,6 @@ fn refusal_of(handle: JoinHandle<()>) -> Result<(), JoinError> {
 /// A job that waits for its slot. Dropping it drops the closure in its context, as an abort would.
 struct Unsubmitted<T>(Option<JoinHandle<T>>);
 
-impl<T: Send + 'static> Unsubmitted<T> {
-    fn new(pool: &Arc<Pool>, job: impl FnOnce() -> T + Send + 'static) -> Self {
-        Self(Some(pool.package(job)))
-    }
-}
-
 impl<T> Drop for Unsubmitted<T> {
     fn drop(&mut self) {
         if let Some(handle) = &self.0 {
@@ -340,7 +336,7 @@ impl<T> Drop for Unsubmitted<T> {
     }
 }
 
-async fn wait_and_join<T>(mut reserve: Reserve, mut job: Unsubmitted<T>) -> Result<T, JoinError> {
+async fn wait_and_join<T>(mut job: Unsubmitted<T>, mut reserve: Reserve) -> Result<T, JoinError> {
     let permit = std::future::poll_fn(|cx| reserve.poll_permit(cx.waker())).await;
     let handle = job.0.take().expect("only this takes the handle");
     permit.spend(&handle);

@@ -6,13 +6,16 @@ use std::time::Duration;
 
 use crate::base::sync::Mutex;
 
+/// A job's row in the breakdown by label.
+pub(crate) type LabelRow = Option<u32>;
+
 /// The row that labels past the cap share.
-const OVERFLOW_ROW: usize = 0;
+const OVERFLOW_ROW: u32 = 0;
 
 #[derive(Debug)]
 pub(crate) struct Label {
     pub(crate) text: Box<str>,
-    pub(crate) row: usize,
+    pub(crate) row: u32,
 }
 
 /// Gives labels their rows, so that the pool lock never covers a hash or a comparison of text.
@@ -35,7 +38,7 @@ impl LabelTable {
         if known.len() >= self.max_labels {
             return Arc::new(Label { text: text.into(), row: OVERFLOW_ROW });
         }
-        let label = Arc::new(Label { text: text.into(), row: known.len() + 1 });
+        let label = Arc::new(Label { text: text.into(), row: known.len() as u32 + 1 });
         known.insert(text.into(), Arc::clone(&label));
         label
     }
@@ -46,7 +49,7 @@ impl LabelTable {
             return;
         }
         for label in self.known.lock().values() {
-            if let Some(row) = rows.get_mut(label.row) {
+            if let Some(row) = rows.get_mut(label.row as usize) {
                 row.label = Some(label.text.to_string());
             }
         }

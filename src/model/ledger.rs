@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::timings::wide_duration;
-use super::{LabelStats, Outcome, Timings};
+use super::{LabelRow, LabelStats, Outcome, Timings};
 use crate::base::clock::{Tick, duration};
 
 /// The counts that go up and down. [`Stats`](super::Stats) describes each.
@@ -18,18 +18,11 @@ pub(crate) struct Levels {
     pub(crate) waiters: usize,
 }
 
-/// What submitters write, on a cache line that workers leave alone.
 #[derive(Clone, Debug, Default)]
-#[repr(align(64))]
-pub(crate) struct Arrivals {
+#[repr(C)] // What every job writes stays together.
+pub(crate) struct Ledger {
     pub(crate) submitted: u64,
     pub(crate) queue_high_water: usize,
-}
-
-#[derive(Clone, Debug, Default)]
-#[repr(C)] // What workers write for every job stays together.
-pub(crate) struct Ledger {
-    pub(crate) arrivals: Arrivals,
     /// The sum of the running jobs' start times, from which their time so far follows.
     running_since: u128,
     pub(crate) queue_wait: Timings,
@@ -42,8 +35,8 @@ pub(crate) struct Ledger {
 
 impl Ledger {
     #[inline]
-    fn row(&mut self, label: Option<usize>) -> Option<&mut LabelStats> {
-        let row = label?;
+    fn row(&mut self, label: LabelRow) -> Option<&mut LabelStats> {
+        let row = label? as usize;
         if row >= self.labels.len() {
             self.labels.resize_with(row + 1, LabelStats::new);
         }
@@ -51,26 +44,26 @@ impl Ledger {
     }
 
     #[inline]
-    pub(crate) fn submitted(&mut self, label: Option<usize>) {
-        self.arrivals.submitted += 1;
+    pub(crate) fn submitted(&mut self, label: LabelRow) {
+        self.submitted += 1;
         if let Some(row) = self.row(label) {
             row.submitted += 1;
             row.waiting += 1;
         }
     }
 
-    pub(crate) fn refused(&mut self, label: Option<usize>, outcome: Outcome) {
+    pub(crate) fn refused(&mut self, label: LabelRow, outcome: Outcome) {
         self.submitted(label);
         self.settled(label, outcome);
     }
 
     #[inline]
     pub(crate) fn note_queued(&mut self, queued: usize) {
-        self.arrivals.queue_high_water = self.arrivals.queue_high_water.max(queued);
+        self.queue_high_water = self.queue_high_water.max(queued);
     }
 
     #[inline]
-    pub(crate) fn started(&mut self, label: Option<usize>, due: Tick, now: Tick) {
+    pub(crate) fn started(&mut self, label: LabelRow, due: Tick, now: Tick) {
         let waited = now.saturating_sub(due);
         self.queue_wait.record(waited);
         self.running_since += u128::from(now);
@@ -83,7 +76,7 @@ impl Ledger {
 
     /// A job has left its thread, and waits to be settled or started again.
     #[inline]
-    pub(crate) fn stopped(&mut self, label: Option<usize>, started: Tick, now: Tick) {
+    pub(crate) fn stopped(&mut self, label: LabelRow, started: Tick, now: Tick) {
         let run_time = now.saturating_sub(started);
         self.run_time.record(run_time);
         self.running_since -= u128::from(started);
@@ -95,7 +88,7 @@ impl Ledger {
     }
 
     #[inline]
-    pub(crate) fn settled(&mut self, label: Option<usize>, outcome: Outcome) {
+    pub(crate) fn settled(&mut self, label: LabelRow, outcome: Outcome) {
         self.outcomes[outcome as usize] += 1;
         if let Some(row) = self.row(label) {
             row.waiting -= 1;

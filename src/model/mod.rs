@@ -25,7 +25,7 @@ pub use stats::Stats;
 pub use timings::Timings;
 
 pub(crate) use cause::{Cause, Load};
-pub(crate) use labels::{Label, LabelTable};
+pub(crate) use labels::{Label, LabelRow, LabelTable};
 pub(crate) use ledger::{Ledger, Levels};
 pub(crate) use limits::{Limits, PolicyKind, StaticSettings, cpu_count};
 pub(crate) use options::{Options, Origin, Start};

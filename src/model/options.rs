@@ -4,7 +4,7 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Label;
+use super::{Label, LabelRow};
 use crate::base::clock::{Clock, NEVER, Tick, ticks};
 
 /// What tells people which job this is.
@@ -15,12 +15,18 @@ pub(crate) struct Origin {
 }
 
 impl Origin {
+    #[inline]
+    #[track_caller]
+    pub(crate) const fn here() -> Self {
+        Self { location: Location::caller(), label: None }
+    }
+
     pub(crate) fn label(&self) -> Option<&str> {
         self.label.as_ref().map(|label| &*label.text)
     }
 
     #[inline]
-    pub(crate) fn label_row(&self) -> Option<usize> {
+    pub(crate) fn label_row(&self) -> LabelRow {
         self.label.as_ref().map(|label| label.row)
     }
 }
@@ -61,8 +67,8 @@ pub(crate) struct Options {
 impl Options {
     #[inline]
     #[track_caller]
-    pub(crate) fn new() -> Self {
-        let origin = Origin { location: Location::caller(), label: None };
+    pub(crate) const fn new() -> Self {
+        let origin = Origin::here();
         Self { origin, priority: 0, start: Start::Now, max_wait: None, forced: false }
     }
 

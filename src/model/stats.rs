@@ -107,11 +107,11 @@ macro_rules! stats {
                     running: levels.running,
                     queued: levels.queued,
                     delayed: levels.delayed,
-                    queue_high_water: ledger.arrivals.queue_high_water,
+                    queue_high_water: ledger.queue_high_water,
                     oldest_queued_age: None,
                     reserved: levels.reserved,
                     waiters: levels.waiters,
-                    submitted: ledger.arrivals.submitted,
+                    submitted: ledger.submitted,
                     $($outcome: ledger.outcomes[Outcome::$variant as usize],)*
                     thread_spawn_failures: ledger.thread_spawn_failures,
                     queue_wait: ledger.queue_wait.clone(),

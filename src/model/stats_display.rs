@@ -14,17 +14,8 @@ impl fmt::Display for Limit {
 
 impl fmt::Display for Stats {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            threads,
-            idle,
-            core_threads,
-            largest_threads,
-            running,
-            queued,
-            delayed,
-            queue_high_water,
-            ..
-        } = self;
+        let Self { threads, idle, core_threads, largest_threads, running, .. } = self;
+        let Self { queued, delayed, queue_high_water, .. } = self;
         let (max, capacity) = (Limit(self.max_threads), Limit(self.queue_capacity));
         let utilization = self.utilization() * 100.0;
         writeln!(f, "pool {:?}, {utilization:.0}% busy over {:.1?}", self.name, self.elapsed)?;

@@ -74,14 +74,8 @@ impl Events {
 
     pub(crate) fn thread_spawn_failed(&self, error: &io::Error, now: Tick) {
         if let Some(count) = self.spawn_failures.pass(now) {
-            emit!(
-                error,
-                self,
-                "thread_spawn_failed",
-                error = error.to_string(),
-                count,
-                "could not start a thread"
-            );
+            let error = error.to_string();
+            emit!(error, self, "thread_spawn_failed", error, count, "could not start a thread");
         }
     }
 

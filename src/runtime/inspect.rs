@@ -8,6 +8,7 @@ use crate::base::clock::{NEVER, Tick, duration};
 use crate::base::sync::Padded;
 use crate::model::{Dump, DumpedJob, JobId, Origin, Stats};
 use crate::sched::GroupId;
+use crate::task::Header;
 
 /// How much of the queue a dump shows.
 const DUMPED_QUEUE_HEAD: usize = 32;
@@ -34,8 +35,14 @@ impl RunningJobs {
         let jobs = &mut self.0[worker].0;
         let outer = || jobs.last().map(|outer| (outer.group, outer.started));
         let (group, started) = start.or_else(outer).expect("a guest runs inside a job");
-        let (id, origin) = (job.job.header().id, job.origin.clone());
-        jobs.push(RunningJob { id, origin, group, started, reported_slow: false });
+        let Header { id, origin, .. } = job.header();
+        jobs.push(RunningJob {
+            id: *id,
+            origin: origin.clone(),
+            group,
+            started,
+            reported_slow: false,
+        });
     }
 
     #[inline]
@@ -79,7 +86,7 @@ impl Pool {
         let head = locked.state.queue_head(self.group).take(DUMPED_QUEUE_HEAD);
         let queued = head.map(|entry| DumpedJob {
             due_in: entry.delayed.then(|| duration(entry.since.saturating_sub(now))),
-            ..describe(entry.job.job.header().id, &entry.job.origin, entry.since, now)
+            ..describe(entry.job.header().id, &entry.job.header().origin, entry.since, now)
         });
         let running = locked.running.of(self.group);
         let mut running: Vec<DumpedJob> =

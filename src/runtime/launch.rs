@@ -49,7 +49,7 @@ impl Launch {
     /// Rolls back a worker after its spawn call has returned. The caller gets a termination hold.
     pub(super) fn fail_late(&self, error: io::Error) {
         let effects = self.pool.roll_back(1, self.triggering_job, error);
-        current::serve_during(&self.pool, || self.pool.apply(effects));
+        current::serve_during(&self.pool, || self.pool.apply(Some(effects)));
     }
 }
 
@@ -81,7 +81,7 @@ impl Shared {
             let is_own = |job: &Queued| triggering_job.is_some_and(|(.., id)| job.id() == id);
             let own = effects.removed.iter().position(|(job, _)| is_own(job));
             let own = own.map(|position| effects.removed.remove(position));
-            current::serve_during(self, || self.apply(effects));
+            current::serve_during(self, || self.apply(Some(effects)));
             Err(own)
         });
         self.release_termination_holds(holds);
@@ -119,22 +119,25 @@ impl Shared {
         spawned.and_then(|()| Err(never_ran()))
     }
 
-    fn roll_back(&self, count: usize, triggering_job: TriggeringJob, error: io::Error) -> Effects {
-        let (error, mut effects) = (Arc::new(error), Effects::new());
-        self.step(&mut effects, |locked, effects| {
-            locked.state.spawn_failed(count, triggering_job, &error, effects);
-        });
+    fn roll_back(
+        &self,
+        count: usize,
+        triggering_job: TriggeringJob,
+        error: io::Error,
+    ) -> Box<Effects> {
+        let error = Arc::new(error);
+        let effects =
+            self.step(|locked| locked.state.spawn_failed(count, triggering_job, &error)).1;
         self.events.thread_spawn_failed(&error, self.clock.now());
-        effects
+        effects.unwrap_or_else(|| Box::new(Effects::new()))
     }
 }
 
 impl Pool {
     /// Starts one thread if the pool is below its core size.
     pub(crate) fn prestart(&self) -> bool {
-        let mut effects = Effects::new();
-        self.shared.step(&mut effects, |locked, effects| locked.state.prestart(effects));
-        let count = mem::take(&mut effects.spawn);
+        let ((), mut effects) = self.shared.step(|locked| locked.state.prestart());
+        let count = effects.as_mut().map_or(0, |effects| mem::take(&mut effects.spawn));
         let started = count > 0 && self.shared.start_workers(count, None).is_ok();
         self.shared.apply(effects);
         started

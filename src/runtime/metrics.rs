@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use metrics::{Counter, Gauge, Histogram, Unit, counter, gauge, histogram};
 
-use super::Locked;
+use super::shared::Locked;
 use crate::base::clock::{Tick, duration};
 use crate::base::contain::contain;
 use crate::model::{Ledger, Levels, Limits, Outcome};
@@ -56,7 +56,7 @@ impl Reading {
             // Huge values would lose precision as floats, and never add up to zero again.
             gauges: counts.map(|count| i32::try_from(count).map_or(-1, i64::from)),
             outcomes: ledger.outcomes,
-            submitted: ledger.arrivals.submitted,
+            submitted: ledger.submitted,
             spawn_failures: ledger.thread_spawn_failures,
         }
     }

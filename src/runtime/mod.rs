@@ -36,4 +36,4 @@ pub(crate) use hooks::Hooks;
 pub(crate) use pool::Pool;
 pub(crate) use watch::Watch;
 
-use shared::{Effects, Locked, Queued, Shared};
+use shared::{Effects, Queued, Shared};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Pool, Queued};
+use super::Pool;
 use crate::model::{Cause, JobId, Options, Outcome};
 use crate::sched::Claim;
 use crate::task::{ABORTED, HELD, Job, Scheduler, current_pool, move_to};
@@ -61,8 +61,7 @@ impl PendingJob {
     /// ```
     pub fn run(mut self) {
         if self.reclaim().is_some() {
-            let job = Queued { job: Arc::clone(&self.job), origin: self.options.origin.clone() };
-            Pool::of(&**current_pool(&*self.job)).run_as_guest(&job);
+            Pool::of(&**current_pool(&*self.job)).run_as_guest(&self.job);
         }
     }
 

@@ -56,7 +56,7 @@ impl Permit {
         T: Send + 'static,
     {
         self.options.origin.location = std::panic::Location::caller();
-        let handle = self.pool.package(job);
+        let handle = self.pool.package(self.options.origin.clone(), job);
         self.spend(&handle);
         handle
     }
@@ -144,6 +144,14 @@ impl Reserve {
         if !matches!(start, Start::Now) && is_after(clock.now()) { Room::Queue } else { Room::Any }
     }
 
+    /// Makes a job for one of its permits.
+    pub(crate) fn package<T: Send + 'static>(
+        &self,
+        job: impl FnOnce() -> T + Send + 'static,
+    ) -> JoinHandle<T> {
+        self.pool.package(self.options.origin.clone(), job)
+    }
+
     /// For a stream, which is one waiter however many items it has, and promises no refusals.
     pub(crate) fn past_waiter_limit(mut self) -> Self {
         self.limited = false;
@@ -154,8 +162,7 @@ impl Reserve {
     pub(crate) fn now_or_never(mut self) -> Option<Permit> {
         self.room = self.room_needed();
         let Pool { shared, group, .. } = &*self.pool;
-        let answer =
-            shared.decide(|state, fx| state.reserve(*group, self.room, true, &mut None, fx));
+        let answer = shared.decide(|state| state.reserve(*group, self.room, true, &mut None));
         matches!(answer, Reservation::Granted).then(|| self.permit(Grant::Slot(self.room)))
     }
 
@@ -191,10 +198,10 @@ impl Reserve {
             self.room = self.room_needed();
         }
         let (may_wait, group) = (waker.is_some(), self.pool.group);
-        let answer = self.pool.shared.decide(|state, effects| {
+        let answer = self.pool.shared.decide(|state| {
             let answer = match self.ticket.take() {
                 Some(ticket) => state.poll_reservation(group, self.room, ticket, &mut waker),
-                None => state.reserve(group, self.room, self.limited, &mut waker, effects),
+                None => state.reserve(group, self.room, self.limited, &mut waker),
             };
             if let Reservation::Refused(cause) = &answer {
                 state.count_refusal(group, self.options.origin.label_row(), cause);
@@ -240,7 +247,7 @@ impl Drop for Reserve {
 
 impl Pool {
     fn release(&self, room: Room, ticket: Option<Ticket>) {
-        drop_contained(self.shared.decide(|state, fx| state.release(self.group, room, ticket, fx)));
+        drop_contained(self.shared.decide(|state| state.release(self.group, room, ticket)));
     }
 }
 

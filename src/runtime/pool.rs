@@ -6,12 +6,12 @@ use std::sync::Arc;
 use super::events::Events;
 use super::hooks::{GroupHooks, OnRejection};
 use super::shared::{GroupParts, Machine};
-use super::{Effects, Hooks, RejectionHandler, Shared};
+use super::{Hooks, RejectionHandler, Shared};
 use crate::base::clock::Clock;
 use crate::base::contain::Hook;
 use crate::base::sync::{Mutex, Padded};
 use crate::model::{
-    BuildError, JobId, LabelTable, Limits, Origin, Outcome, PolicyKind, StaticSettings, cpu_count,
+    BuildError, LabelTable, Limits, Outcome, PolicyKind, StaticSettings, cpu_count,
 };
 use crate::sched::{GroupId, ROOT};
 use crate::task::{Common, Header, Job, Scheduler};
@@ -19,7 +19,6 @@ use crate::task::{Common, Header, Job, Scheduler};
 /// Users' handles are counted apart from this, so that dropping the last of those can shut it down.
 pub(crate) struct Pool {
     pub(crate) common: Common,
-    pub(crate) settings: StaticSettings,
     pub(crate) labels: LabelTable,
     pub(super) shared: Arc<Shared>,
     pub(super) group: GroupId,
@@ -40,13 +39,13 @@ fn can_spin() -> bool {
 
 impl Pool {
     pub(crate) fn new(
-        settings: StaticSettings,
+        settings: &StaticSettings,
         mut limits: Limits,
         handler: Option<RejectionHandler>,
         hooks: Hooks,
     ) -> Arc<Self> {
         limits.spin &= can_spin();
-        let shared = Shared::new(&settings, limits, hooks.threads);
+        let shared = Shared::new(settings, limits, hooks.threads);
         let pool = Arc::new(Self {
             common: Common {
                 name: settings.name.as_str().into(),
@@ -64,7 +63,6 @@ impl Pool {
             on_rejection: hooks.rejection,
             #[cfg(feature = "metrics")]
             meters: super::metrics::Meters::register(&settings.name),
-            settings,
         });
         let parts = GroupParts {
             pool: Some(Arc::clone(&pool)),
@@ -73,7 +71,7 @@ impl Pool {
             export: super::metrics::Export::to(pool.meters.clone()),
         };
         pool.events.configured(None, &limits);
-        pool.shared.step(&mut Effects::new(), |locked, _| locked.groups.push(parts));
+        pool.shared.step(|locked| locked.groups.push(parts));
         pool
     }
 
@@ -104,8 +102,7 @@ impl Pool {
         mut handler: Option<RejectionHandler>,
     ) -> Result<(), BuildError> {
         let (now, can_spin) = (self.clock().now(), can_spin());
-        let mut effects = Effects::new();
-        let (old, new) = self.shared.step(&mut effects, |locked, effects| {
+        let (change, effects) = self.shared.step(|locked| {
             let old = *locked.state.limits(self.group);
             let mut new = change(old);
             new.spin &= can_spin;
@@ -113,9 +110,10 @@ impl Pool {
             if handler.is_some() || new.policy != PolicyKind::Custom {
                 std::mem::swap(&mut locked.groups[self.group].handler, &mut handler);
             }
-            locked.state.reconfigure(self.group, new, now, effects);
+            locked.state.reconfigure(self.group, new, now);
             Ok((old, new))
-        })?;
+        });
+        let (old, new) = change?;
         self.shared.apply(effects);
         self.events.configured(Some(&old), &new);
         Ok(())
@@ -128,16 +126,15 @@ impl Scheduler for Pool {
     }
 
     fn cancel(&self, header: &Header, outcome: Outcome) -> bool {
-        self.shared
-            .decide(|state, effects| state.cancel(self.group, header.place(), outcome, effects))
+        self.shared.decide(|state| state.cancel(self.group, header.place(), outcome))
     }
 
     fn block_until_done(&self, job: &dyn Job) -> bool {
         self.join(job)
     }
 
-    fn report_panic(&self, id: JobId, origin: &Origin, message: Option<&str>) {
-        self.events.job_panicked(id, origin, message, self.clock().now());
+    fn report_panic(&self, job: &Header, message: Option<&str>) {
+        self.events.job_panicked(job.id, &job.origin, message, self.clock().now());
     }
 
     fn as_any(&self) -> &dyn Any {

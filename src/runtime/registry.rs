@@ -5,9 +5,10 @@ use std::fmt::Display;
 use std::mem;
 
 use super::Shared;
-use super::worker_slot::WorkerRef;
+use super::worker_slot::{WorkerRef, WorkerSlot};
 use crate::base::contain::drop_contained;
-use crate::base::sync::{Mutex, thread};
+use crate::base::parker::Parker;
+use crate::base::sync::{Mutex, Padded, thread};
 use crate::model::JobId;
 
 /// What Linux keeps of a thread's name.
@@ -55,7 +56,8 @@ impl Registry {
         if index == slots.len() {
             slots.push(None);
         }
-        slots[index].insert(WorkerRef::new(index, thread_name(&pool.settings.name, index))).clone()
+        let (parker, name) = (Padded(Parker::new()), thread_name(&pool.settings.name, index));
+        slots[index].insert(WorkerRef::new(WorkerSlot { parker, index, name })).clone()
     }
 
     pub(super) fn free_slot(&self, slot: &WorkerRef) {

@@ -42,13 +42,14 @@ impl Pool {
     pub(super) fn apply_policy(&self, refused: Refused, options: &Options) {
         let Refusal { job, outcome, cause } = refused.refusal;
         if !matches!(outcome, Outcome::CallerRan | Outcome::Delegated) {
-            return job.job.discard(cause);
+            return job.discard(cause);
         }
         // A delay counts from now, however long the handler keeps the job.
         let start =
             Start::at_tick(options.start.due(self.clock(), self.clock().now()), self.clock());
         let reason = cause.kind();
-        let pending = PendingJob::new(job.job, Options { start, ..options.clone() }, cause);
+        let origin = job.header().origin.clone();
+        let pending = PendingJob::new(job, Options { origin, start, ..options.clone() }, cause);
         match refused.handler.map(|boxed| *boxed) {
             Some((handler, stats)) => handler.call(reason, &self.name_stats(stats), pending),
             None => pending.run(),
@@ -57,11 +58,16 @@ impl Pool {
 }
 
 /// Resolves a job that a step took out of the queue.
-pub(super) fn resolve_removed(Queued { job, origin }: Queued, cause: Cause) {
+pub(super) fn resolve_removed(job: Queued, cause: Cause) {
     if cause.kind() != ErrorKind::Aborted {
         let pool = current_pool(&*job);
         let pool = Pool::of(&**pool);
-        pool.report_rejection(job.header().id, &origin, cause.kind(), pool.clock().now());
+        pool.report_rejection(
+            job.header().id,
+            &job.header().origin,
+            cause.kind(),
+            pool.clock().now(),
+        );
     }
     discard_without_deep_nesting(job, cause);
 }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::{Effects, Pool, Queued, current};
+use super::{Pool, Queued, current};
 use crate::base::clock::{NEVER, Tick};
 use crate::base::parker::Parker;
-use crate::model::{Origin, Outcome};
+use crate::model::Outcome;
 use crate::sched::Inline;
 use crate::task::{self, Job, RunContext, Scheduler, current_pool};
 
@@ -20,14 +20,13 @@ impl Pool {
     pub(super) fn run(
         &self,
         job: &dyn Job,
-        origin: &Origin,
         (due, started): (Option<Tick>, Tick),
         top_level: bool,
     ) -> (Option<Outcome>, Tick) {
         let hooks = self.has_job_hooks.then(|| self.hooks());
         let hooks = hooks.as_ref().map(|hooks| &hooks.job);
         let (pool, due_at) = (self, due.unwrap_or(started));
-        let outcome = job.run(&RunContext { pool, hooks, origin, due: due_at, started, top_level });
+        let outcome = job.run(&RunContext { pool, hooks, due: due_at, started, top_level });
         let ended = self.clock().now();
         #[cfg(feature = "metrics")]
         if let (Some(meters), Some(due)) = (&self.meters, due) {
@@ -40,13 +39,13 @@ impl Pool {
     /// `host` is the pool whose `shutdown_now` reaches it.
     fn run_nested(
         &self,
-        Queued { job, origin }: &Queued,
+        job: &Queued,
         (due, mut now): (Option<Tick>, Tick),
         host: Option<&Arc<dyn Scheduler>>,
     ) -> (Outcome, Tick) {
         let run_to_end = || loop {
             let outcome;
-            (outcome, now) = self.run(&**job, origin, (due, now), false);
+            (outcome, now) = self.run(&**job, (due, now), false);
             if let Some(outcome) = outcome {
                 return (outcome, now);
             }
@@ -65,7 +64,7 @@ impl Pool {
         seat.inspect(|(pool, (_, worker))| pool.locked.lock().running.begin(*worker, job, None));
         self.run_nested(job, (None, self.clock().now()), host.as_ref());
         seat.inspect(|(pool, (_, worker))| pool.locked.lock().running.end(*worker));
-        job.job.publish().fire();
+        job.publish().fire();
     }
 
     /// Blocks until the job is done. Returns false, at once, if that could deadlock the pool.
@@ -102,18 +101,17 @@ impl Pool {
     /// Runs the job here if it is queued and due. Returns when to try again.
     fn run_inline(&self, worker: usize, job: &dyn Job) -> Tick {
         let (place, now) = (|| job.header().place(), self.clock().now());
-        let start =
-            self.shared.decide(|state, fx| state.start_inline(self.group, place(), now, fx));
-        let (run, entry) = match start {
-            Inline::Run(run, entry) => (run, entry),
+        let start = self.shared.decide(|state| state.start_inline(self.group, place(), now));
+        let (run, job) = match start {
+            Inline::Run(run, job) => (run, job),
             Inline::NotDue(due) => return due,
             Inline::NotQueued if job.can_yield() => return now + LOOK_AGAIN_AFTER,
             Inline::NotQueued => return NEVER,
         };
-        self.shared.locked.lock().running.begin(worker, &entry.job, Some((self.group, now)));
+        self.shared.locked.lock().running.begin(worker, &job, Some((self.group, now)));
         let (outcome, ended) =
-            self.run_nested(&entry.job, (Some(entry.since), now), Some(&current_pool(job)));
-        self.shared.step(&mut Effects::new(), |locked, _| {
+            self.run_nested(&job, (Some(run.due), now), Some(&current_pool(&*job)));
+        self.shared.step(|locked| {
             locked.running.end(worker);
             locked.state.finish_inline(run, outcome, ended);
         });

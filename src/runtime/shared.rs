@@ -13,33 +13,26 @@ use crate::base::clock::Clock;
 use crate::base::contain::contain;
 use crate::base::parker::Parker;
 use crate::base::slab::Slot;
-use crate::base::sync::{Mutex, Padded};
-use crate::model::{JobId, Limits, Origin, StaticSettings};
+use crate::base::sync::{Mutex, MutexGuard, Padded};
+use crate::model::{JobId, Limits, StaticSettings};
 use crate::sched::{self, Payload, State, TimerOrder};
 use crate::task::Job;
 
 pub(super) type Machine = State<Queued, WorkerRef, Waker>;
+pub(super) type Guard<'a> = MutexGuard<'a, Locked>;
 pub(super) type Effects = sched::Effects<Queued, WorkerRef, Waker>;
 
 /// A job as the queue holds it.
-pub(crate) struct Queued {
-    pub(super) job: Arc<dyn Job>,
-    pub(super) origin: Origin,
-}
+pub(super) type Queued = Arc<dyn Job>;
 
 impl Payload for Queued {
     fn id(&self) -> u64 {
-        self.job.header().id.number()
-    }
-
-    #[inline]
-    fn label(&self) -> Option<usize> {
-        self.origin.label_row()
+        self.header().id.number()
     }
 
     #[inline]
     fn set_slot(&self, slot: Slot) {
-        self.job.header().set_slot(slot);
+        self.header().set_slot(slot);
     }
 }
 
@@ -90,53 +83,56 @@ impl Shared {
     }
 
     /// Takes one step under the lock, and wakes the workers that it calls for. `step` must run no
-    /// user code and drop no job or waker (invariant 4). The caller passes `effects` on to `apply`.
+    /// user code and drop no job or waker (invariant 4). The caller passes the effects on to `apply`.
     #[inline]
-    pub(super) fn step<T>(
-        &self,
-        effects: &mut Effects,
-        step: impl FnOnce(&mut Locked, &mut Effects) -> T,
-    ) -> T {
+    pub(super) fn step<T>(&self, step: impl FnOnce(&mut Locked) -> T) -> (T, Option<Box<Effects>>) {
         let mut locked = self.locked.lock();
-        let value = step(&mut locked, effects);
+        let value = step(&mut locked);
+        (value, Self::unlock(locked))
+    }
+
+    #[inline]
+    pub(super) fn unlock(mut locked: Guard<'_>) -> Option<Box<Effects>> {
+        let unpark = locked.state.effects.unpark.take_if(|_| true);
+        let effects = locked.state.effects.take();
+        // Workers are woken before any user code, which could wait for what they are to run.
+        Self::unlock_then(locked, || {
+            unpark.inspect(|worker| worker.parker.unpark());
+            effects
+                .as_ref()
+                .inspect(|more| more.unpark_more.iter().for_each(|one| one.parker.unpark()));
+        });
+        effects
+    }
+
+    /// Unlocks after a step, calls `first`, and then exports what the step changed.
+    #[inline]
+    pub(super) fn unlock_then(locked: Guard<'_>, first: impl FnOnce()) {
         #[cfg(feature = "metrics")]
-        let changes = super::metrics::collect(&mut locked);
+        let changes = super::metrics::collect(&mut *{ locked });
+        #[cfg(not(feature = "metrics"))]
         drop(locked);
-        // Before any user code, which could wait for what these workers are to run.
-        if let Some(worker) = effects.unpark.take() {
-            worker.parker.unpark();
-        }
-        if !effects.unpark_more.is_empty() {
-            std::mem::take(&mut effects.unpark_more).iter().for_each(|more| more.parker.unpark());
-        }
+        first();
         #[cfg(feature = "metrics")]
         changes.for_each(|(meters, difference)| meters.add(&difference));
-        value
     }
 
     /// A [`step`](Self::step), and all that follows from it.
-    pub(super) fn decide<T>(
-        self: &Arc<Self>,
-        step: impl FnOnce(&mut Machine, &mut Effects) -> T,
-    ) -> T {
-        let mut effects = Effects::new();
-        let value = self.step(&mut effects, |locked, effects| step(&mut locked.state, effects));
+    pub(super) fn decide<T>(self: &Arc<Self>, step: impl FnOnce(&mut Machine) -> T) -> T {
+        let (value, effects) = self.step(|locked| step(&mut locked.state));
         self.apply(effects);
         value
     }
 
     #[inline]
-    pub(super) fn apply(self: &Arc<Self>, effects: Effects) {
-        if effects.has_more() {
-            self.apply_rest(effects);
-        } else {
-            // It owns no memory, and its destructor would check each of its lists again.
-            std::mem::forget(effects);
+    pub(super) fn apply(self: &Arc<Self>, effects: Option<Box<Effects>>) {
+        if let Some(effects) = effects {
+            self.carry_out(*effects);
         }
     }
 
     #[inline(never)]
-    fn apply_rest(self: &Arc<Self>, effects: Effects) {
+    fn carry_out(self: &Arc<Self>, effects: Effects) {
         match effects.timer {
             Some(TimerOrder::Start) => self.start_timer(),
             Some(TimerOrder::Wake) => self.timer_parker.unpark(),
@@ -156,6 +152,6 @@ impl Shared {
     }
 
     pub(super) fn release_termination_holds(self: &Arc<Self>, count: usize) {
-        self.decide(|state, effects| state.release_termination_holds(count, effects));
+        self.decide(|state| state.release_termination_holds(count));
     }
 }

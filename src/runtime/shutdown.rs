@@ -1,6 +1,6 @@
 //! Carrying out shutdown and termination.
 
-use super::{Effects, PendingJob, Pool, Queued, Watch, current};
+use super::{PendingJob, Pool, Queued, Watch, current};
 use crate::base::clock::{NEVER, Tick};
 use crate::base::contain::contain;
 use crate::model::{Cause, JobId, JoinError, Options, Start};
@@ -9,13 +9,11 @@ use crate::sched::{Entry, Until};
 impl Pool {
     pub(crate) fn shutdown(&self) {
         let now = self.clock().now();
-        self.shared.decide(|state, effects| state.shutdown(self.group, now, effects));
+        self.shared.decide(|state| state.shutdown(self.group, now));
     }
 
     pub(crate) fn shutdown_now(&self) -> Vec<PendingJob> {
-        let mut effects = Effects::new();
-        let unstarted =
-            self.shared.step(&mut effects, |locked, fx| locked.state.shutdown_now(self.group, fx));
+        let (unstarted, effects) = self.shared.step(|locked| locked.state.shutdown_now(self.group));
         self.common.tokens.stop();
         let pending = unstarted.into_iter().map(|entry| self.hand_back(entry)).collect();
         self.shared.apply(effects);
@@ -24,13 +22,13 @@ impl Pool {
 
     fn hand_back(&self, entry: Entry<Queued>) -> PendingJob {
         let options = Options {
-            origin: entry.job.origin,
+            origin: entry.job.header().origin.clone(),
             priority: entry.priority,
             start: Start::at_tick(entry.since, self.clock()),
             max_wait: (entry.deadline != NEVER).then(|| entry.deadline.saturating_sub(entry.since)),
             forced: false,
         };
-        PendingJob::new(entry.job.job, options, Cause::ShutDown)
+        PendingJob::new(entry.job, options, Cause::ShutDown)
     }
 
     pub(super) fn terminate(&self) {
@@ -43,7 +41,7 @@ impl Pool {
             drop((hooks, thread_hooks));
             self.events.terminated();
         });
-        self.shared.decide(|state, effects| state.finish_terminating(self.group, effects));
+        self.shared.decide(|state| state.finish_terminating(self.group));
     }
 
     pub(crate) fn is_terminated(&self) -> bool {

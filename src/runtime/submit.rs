@@ -3,8 +3,8 @@
 use std::mem;
 use std::sync::Arc;
 
-use super::{Effects, Pool, Queued, RejectionHandler};
-use crate::model::{Options, Outcome, Stats, TrySubmitError};
+use super::{Pool, Queued, RejectionHandler};
+use crate::model::{Options, Origin, Outcome, Stats, TrySubmitError};
 use crate::sched::{Claim, Phase, Refusal, Request};
 use crate::task::{
     Boxed, Cell, Closure, Header, Job, JoinHandle, Plain, Work, expect_result, is_large,
@@ -20,21 +20,25 @@ pub(super) struct Refused {
 impl Pool {
     /// Makes a job that is in no queue yet.
     #[inline]
-    pub(crate) fn package<F, T>(self: &Arc<Self>, closure: F) -> JoinHandle<T>
+    pub(crate) fn package<F, T>(self: &Arc<Self>, origin: Origin, closure: F) -> JoinHandle<T>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
         if const { is_large::<F, T>() } {
-            self.package_work(Boxed(Box::new(closure)))
+            self.package_work(origin, Boxed(Box::new(closure)))
         } else {
-            self.package_work(Plain(closure))
+            self.package_work(origin, Plain(closure))
         }
     }
 
     #[inline]
-    pub(crate) fn package_work<W: Work>(self: &Arc<Self>, work: W) -> JoinHandle<W::Output> {
-        JoinHandle::new(Cell::new(Arc::clone(self) as _, work))
+    pub(crate) fn package_work<W: Work>(
+        self: &Arc<Self>,
+        origin: Origin,
+        work: W,
+    ) -> JoinHandle<W::Output> {
+        JoinHandle::new(Cell::new(Arc::clone(self) as _, origin, work))
     }
 
     /// Queues the handle's job, or does with it what the policy says.
@@ -51,7 +55,7 @@ impl Pool {
         work: W,
         options: &Options,
     ) -> Result<JoinHandle<W::Output>, TrySubmitError<F>> {
-        let cell = Cell::new(Arc::clone(self) as _, work);
+        let cell = Cell::new(Arc::clone(self) as _, options.origin.clone(), work);
         let Err(refused) = self.admit(Arc::clone(&cell) as _, cell.header(), options, Claim::Try)
         else {
             return Ok(JoinHandle::new(cell));
@@ -75,6 +79,7 @@ impl Pool {
         let request = Request {
             claim: if forced { Claim::Forced } else { claim },
             priority: options.priority,
+            label: options.origin.label_row(),
             due: options.start.due(self.clock(), now),
             max_wait: options.max_wait,
         };
@@ -82,10 +87,8 @@ impl Pool {
         if request.due <= now {
             crate::task::paused_clock::hold_paused_clock(&*job);
         }
-        let job = Queued { job, origin: options.origin.clone() };
-        let mut effects = Effects::new();
-        let mut admitted = self.shared.step(&mut effects, |locked, effects| {
-            let admitted = locked.state.admit(self.group, job, request, now, effects);
+        let (mut admitted, mut effects) = self.shared.step(|locked| {
+            let admitted = locked.state.admit(self.group, job, request, now);
             // The handle of a job that was moved here looks at its first pool's clock.
             if matches!(admitted, Ok(true)) && std::ptr::addr_eq(self, &*header.pool) {
                 expect_result(header, now);
@@ -97,7 +100,7 @@ impl Pool {
                 Refused { refusal, handler: handler.map(|call| Box::new((call.clone(), stats()))) }
             })
         });
-        if effects.spawn > 0 && admitted.is_ok() {
+        if let Some(effects) = effects.as_mut().filter(|left| left.spawn > 0 && admitted.is_ok()) {
             let (slot, id) = header.place();
             let count = mem::take(&mut effects.spawn);
             if let Err(Some((job, cause))) =
@@ -110,7 +113,7 @@ impl Pool {
         self.shared.apply(effects);
         // An offer to a spare thread was never a job of the pool's.
         if let (Err(refused), false) = (&admitted, claim == Claim::SpareThread) {
-            self.report_rejection(header.id, &options.origin, refused.refusal.cause.kind(), now);
+            self.report_rejection(header.id, &header.origin, refused.refusal.cause.kind(), now);
         }
         admitted
     }

@@ -22,9 +22,7 @@ impl Shared {
                 self.registry.forget(key);
                 self.events.thread_spawn_failed(&error, self.clock.now());
                 let error = Arc::new(error);
-                current::serve_during(self, || {
-                    self.decide(|state, fx| state.timer_failed(&error, fx))
-                });
+                current::serve_during(self, || self.decide(|state| state.timer_failed(&error)));
             }
         }
         self.release_termination_holds(1);
@@ -34,9 +32,9 @@ impl Shared {
         current::serve_for_life(self);
         loop {
             let now = self.clock.now();
-            let step = self.decide(|state, effects| {
+            let step = self.decide(|state| {
                 state.hold_termination();
-                state.timer_visit(now, effects)
+                state.timer_visit(now)
             });
             if let TimerStep::FindSlowJobs(group, threshold) = step {
                 let pool = self.locked.lock().groups[group].pool.clone();

@@ -33,14 +33,8 @@ impl Watch {
             return Poll::Ready(());
         }
         let mut waker = Some(waker.clone());
-        let ticket = self.pool.shared.decide(|state, effects| {
-            state.watch(
-                self.pool.group,
-                self.ticket,
-                (self.until, self.deadline),
-                &mut waker,
-                effects,
-            )
+        let ticket = self.pool.shared.decide(|state| {
+            state.watch(self.pool.group, self.ticket, (self.until, self.deadline), &mut waker)
         });
         drop_contained(waker);
         self.ticket = ticket.or(self.ticket);
@@ -51,9 +45,7 @@ impl Watch {
 impl Drop for Watch {
     fn drop(&mut self) {
         if let Some(ticket) = self.ticket {
-            drop_contained(
-                self.pool.shared.decide(|state, _| state.unwatch(self.pool.group, ticket)),
-            );
+            drop_contained(self.pool.shared.decide(|state| state.unwatch(self.pool.group, ticket)));
         }
     }
 }

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::launch::{Launch, panic_as_error};
+use super::shared::Guard;
 use super::worker_slot::WorkerRef;
-use super::{Effects, Pool, Queued, Shared, current, worker_local};
+use super::{Pool, Queued, Shared, current, worker_local};
 use crate::base::clock::Tick;
 use crate::base::contain::{catch, contain};
 use crate::base::spin;
-use crate::sched::{Entry, Run, Step, Visit, WORKER_SPIN};
-use crate::task::{self, Job, Runtime, current_pool};
+use crate::sched::{Run, Step, Visit, WORKER_SPIN};
+use crate::task::{self, Runtime, current_pool};
 
 pub(super) fn main(launch: &Launch) {
     let (shared, slot) = (&launch.pool, &launch.slot);
@@ -48,18 +49,18 @@ struct Worker<'a> {
 
 impl Worker<'_> {
     fn serve(&mut self) {
-        let mut step = self.visit(Visit::Arrived, None);
+        let mut step = self.ask(Visit::Arrived);
         loop {
             step = match step {
-                Step::Run(_, ref entry) => {
-                    let runtime = entry.job.job.header().runtime.clone();
+                Step::Run(_, ref job) => {
+                    let runtime = job.header().runtime.clone();
                     runtime.enter_for(|| self.serve_runtime(&runtime, step))
                 }
                 Step::Sleep { idle_since, until, spin: true } => self.spin(idle_since, until),
                 Step::Sleep { idle_since, until, spin: false } => self.sleep(idle_since, until),
                 Step::ComeBack => {
                     self.now = self.shared.clock.now();
-                    self.visit(Visit::Arrived, None)
+                    self.ask(Visit::Arrived)
                 }
                 Step::Exit => return,
             };
@@ -71,8 +72,8 @@ impl Worker<'_> {
     fn serve_runtime(&mut self, runtime: &Runtime, mut step: Step<Queued>) -> Step<Queued> {
         loop {
             step = match step {
-                Step::Run(run, entry) if entry.job.job.header().runtime.is_same(runtime) => {
-                    self.run(run, entry)
+                Step::Run(run, job) if job.header().runtime.is_same(runtime) => {
+                    self.run(run, job, runtime)
                 }
                 Step::Sleep { idle_since, until, spin: true } => self.spin(idle_since, until),
                 other => return other,
@@ -80,43 +81,54 @@ impl Worker<'_> {
         }
     }
 
-    #[inline]
-    fn run(&mut self, run: Run, mut entry: Entry<Queued>) -> Step<Queued> {
-        let (origin, times) = (&entry.job.origin, (Some(entry.since), run.started));
-        let outcome;
-        (entry.job.job, (outcome, self.now)) = task::current::as_own(entry.job.job, |job| {
-            let pool = current_pool(job);
-            let pool = Pool::of(&**pool);
-            let end = pool.run(job, origin, times, true);
-            pool.common.tokens.remove(job.header());
-            end
-        });
-        match outcome {
-            Some(outcome) => self.visit(Visit::Finished(run, outcome), Some(entry.job.job)),
-            None => self.visit(Visit::Yielded(run, entry), None),
-        }
-    }
-
-    #[inline]
-    fn visit(&mut self, visit: Visit<Queued>, finished: Option<Arc<dyn Job>>) -> Step<Queued> {
-        let mut effects = Effects::new();
-        let step = self.shared.step(&mut effects, |locked, effects| {
-            if matches!(visit, Visit::Finished(..) | Visit::Yielded(..)) {
-                locked.running.end(self.slot.index);
-            }
-            let step = locked.state.visit(self.slot, visit, self.now, effects);
-            if let Step::Run(run, entry) = &step {
-                locked.running.begin(self.slot.index, &entry.job, Some((run.group, run.started)));
-            }
-            step
-        });
-        // Kept until the waiters for the job's slot have been woken too.
-        let mut wakeup = finished.map(|job| job.publish());
-        if let Some(wakeup) = &mut wakeup {
+    /// Runs jobs for as long as they need nothing but the shortcut, and are from `runtime`.
+    fn run(&mut self, mut run: Run, mut job: Queued, runtime: &Runtime) -> Step<Queued> {
+        while job.header().runtime.is_same(runtime) {
+            let outcome;
+            (job, (outcome, self.now)) = task::current::as_own(job, |job| {
+                let pool = current_pool(job);
+                let pool = Pool::of(&**pool);
+                let end = pool.run(job, (Some(run.due), run.started), true);
+                pool.common.tokens.remove(job.header());
+                end
+            });
+            let mut locked = self.shared.locked.lock();
+            locked.running.end(self.slot.index);
+            let Some(outcome) = outcome else {
+                return self.visit(locked, Visit::Yielded(run, job), None);
+            };
+            let Some(next) = locked.state.run_next(&mut run, outcome, self.now) else {
+                return self.visit(locked, Visit::Finished(run, outcome), Some(job));
+            };
+            locked.running.begin(self.slot.index, &next, Some((run.group, run.started)));
+            Shared::unlock_then(locked, || ());
+            // The job goes first, so that its handle's thread is the one to free it.
+            let mut wakeup = std::mem::replace(&mut job, next).publish();
             wakeup.fire();
         }
+        Step::Run(run, job)
+    }
+
+    fn visit(
+        &self,
+        mut locked: Guard<'_>,
+        visit: Visit<Queued>,
+        finished: Option<Queued>,
+    ) -> Step<Queued> {
+        let step = locked.state.visit(self.slot, visit, self.now);
+        if let Step::Run(run, job) = &step {
+            locked.running.begin(self.slot.index, job, Some((run.group, run.started)));
+        }
+        let effects = Shared::unlock(locked);
+        // Kept until the waiters for the job's slot have been woken too.
+        let mut wakeup = finished.map(|job| job.publish());
+        wakeup.iter_mut().for_each(|wakeup| wakeup.fire());
         self.shared.apply(effects);
         step
+    }
+
+    fn ask(&self, visit: Visit<Queued>) -> Step<Queued> {
+        self.visit(self.shared.locked.lock(), visit, None)
     }
 
     /// Watches the parker for a while. The worker is already on the idle stack, so if nothing
@@ -125,7 +137,7 @@ impl Worker<'_> {
         let give_up_at = until.min(self.now.saturating_add(WORKER_SPIN));
         let is_woken = || self.slot.parker.take_unpark();
         match spin::until(&self.shared.clock, &mut self.now, give_up_at, is_woken) {
-            Some(gap) => self.visit(Visit::Woken { idle_since, gap }, None),
+            Some(gap) => self.ask(Visit::Woken { idle_since, gap }),
             None => Step::Sleep { idle_since, until, spin: false },
         }
     }
@@ -134,6 +146,6 @@ impl Worker<'_> {
         let woken = self.slot.parker.park_until(&self.shared.clock, until);
         self.now = self.shared.clock.now();
         let woken = woken.then_some(Visit::Woken { idle_since, gap: 0 });
-        self.visit(woken.unwrap_or(Visit::TimedOut { idle_since }), None)
+        self.ask(woken.unwrap_or(Visit::TimedOut { idle_since }))
     }
 }

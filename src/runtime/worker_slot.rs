@@ -1,8 +1,5 @@
 //! What other threads can see of a worker: its name, and how to wake it.
 
-use std::ops::Deref;
-use std::sync::Arc;
-
 use crate::base::parker::Parker;
 use crate::base::sync::Padded;
 
@@ -12,27 +9,11 @@ pub(crate) struct WorkerSlot {
     pub(super) name: String,
 }
 
-/// Compares by identity.
-#[derive(Clone)]
-pub(crate) struct WorkerRef(Arc<WorkerSlot>);
+pub(super) type WorkerRef = std::sync::Arc<WorkerSlot>;
 
-impl WorkerRef {
-    pub(super) fn new(index: usize, name: String) -> Self {
-        Self(Arc::new(WorkerSlot { parker: Padded(Parker::new()), index, name }))
-    }
-}
-
-impl Deref for WorkerRef {
-    type Target = WorkerSlot;
-
-    #[inline]
-    fn deref(&self) -> &WorkerSlot {
-        &self.0
-    }
-}
-
-impl PartialEq for WorkerRef {
+/// No two live workers of a pool have the same index.
+impl PartialEq for WorkerSlot {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        self.index == other.index
     }
 }

@@ -1,10 +1,10 @@
 //! Whether a job gets in, and how one gets out without running.
 
 use super::group::Group;
-use super::{Effects, Entry, GroupId, Payload, Phase, Room, State};
+use super::{Entry, GroupId, Payload, Phase, Room, State};
 use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::Slot;
-use crate::model::{Cause, Growth, Load, Outcome, PolicyKind};
+use crate::model::{Cause, Growth, LabelRow, Load, Outcome, PolicyKind};
 
 /// On what grounds a job asks for a place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +25,7 @@ pub(crate) enum Claim {
 pub(crate) struct Request {
     pub(crate) claim: Claim,
     pub(crate) priority: i32,
+    pub(crate) label: LabelRow,
     /// A moment that has passed means now.
     pub(crate) due: Tick,
     /// Overrides the pool's `max_queue_wait`.
@@ -48,7 +49,6 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         job: J,
         request: Request,
         now: Tick,
-        effects: &mut Effects<J, P, W>,
     ) -> Result<bool, Refusal<J>> {
         let group = &mut self.groups[id];
         if group.phase != Phase::Running {
@@ -56,12 +56,12 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         }
         let delayed = request.due > now;
         if group.limits.shed_target != NEVER {
-            group.shed(now, effects);
+            group.shed(now, &mut self.effects);
             // What that frees goes to those who were waiting before this job.
-            self.dispatch(id, effects);
+            self.dispatch(id);
         }
-        if !self.make_room(id, request, delayed, effects) {
-            self.finish_step(id, effects);
+        if !self.make_room(id, request, delayed) {
+            self.finish_step(id);
             let load = self.load(id);
             return Err(self.groups[id].refuse(job, request, Some(load), now));
         }
@@ -73,22 +73,22 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         let deadline = since.saturating_add(request.max_wait.unwrap_or(pool_wait));
         let pinned = !matches!(request.claim, Claim::Policy | Claim::Try);
         let quick = !delayed && threads.busy() == 0 && threads.idle.expects_quick_result(now);
-        group.ledger.submitted(job.label());
-        let priority = request.priority;
-        group.queue.push(Entry { job, since, deadline, priority, pinned, delayed });
+        group.ledger.submitted(request.label);
+        let Request { priority, label, .. } = request;
+        group.queue.push(Entry { job, since, deadline, priority, label, pinned, delayed });
         if delayed {
-            self.arm_timer(since, effects);
+            self.arm_timer(since);
         } else {
             threads.start_failed = false;
             threads.idle.note_arrival(now);
             let limits = &threads.limits;
             if limits.growth == Growth::QueueFirst && threads.count < limits.core_threads {
                 // As in the JDK, even while other threads are idle.
-                threads.start(effects);
+                threads.start(&mut self.effects);
             }
-            self.watch_due_job(id, deadline, now, effects);
+            self.watch_due_job(id, deadline, now);
         }
-        self.finish_step(id, effects);
+        self.finish_step(id);
         self.note_queued(id);
         Ok(quick)
     }
@@ -100,17 +100,11 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     }
 
     #[inline]
-    fn make_room(
-        &mut self,
-        id: GroupId,
-        request: Request,
-        delayed: bool,
-        effects: &mut Effects<J, P, W>,
-    ) -> bool {
+    fn make_room(&mut self, id: GroupId, request: Request, delayed: bool) -> bool {
         let room = if delayed { Room::Queue } else { Room::Any };
         match request.claim {
             Claim::Policy => {
-                self.has_room(id, room) || (!delayed && self.evict(id, request.priority, effects))
+                self.has_room(id, room) || (!delayed && self.evict(id, request.priority))
             }
             Claim::Try => self.has_room(id, room),
             Claim::Permit(reserved) => {
@@ -157,12 +151,12 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
 
     /// Evicts a job that does not rank above `priority`, if the policy is to and there is one.
     #[cold]
-    fn evict(&mut self, id: GroupId, priority: i32, effects: &mut Effects<J, P, W>) -> bool {
+    fn evict(&mut self, id: GroupId, priority: i32) -> bool {
         let load = self.load(id);
         let group = &mut self.groups[id];
         let victim = group.queue.first_to_evict(group.promised);
         let victim = victim.filter(|&slot| group.queue.entry(slot).priority <= priority);
-        victim.map(|slot| group.fail(slot, Cause::Evicted(load), effects)).is_some()
+        victim.map(|slot| group.fail(slot, Cause::Evicted(load), &mut self.effects)).is_some()
     }
 
     pub(super) fn load(&self, id: GroupId) -> Load {
@@ -183,12 +177,13 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         id: GroupId,
         (slot, job): (Slot, u64),
         outcome: Outcome,
-        effects: &mut Effects<J, P, W>,
     ) -> bool {
         let found = self.groups[id].queue.holds(slot, job);
         if found {
-            effects.removed.push((self.groups[id].withdraw(slot, outcome).job, Cause::Aborted));
-            self.finish_step(id, effects);
+            self.effects
+                .removed
+                .push((self.groups[id].withdraw(slot, outcome).job, Cause::Aborted));
+            self.finish_step(id);
         }
         found
     }
@@ -208,7 +203,7 @@ impl<J: Payload, W> Group<J, W> {
             _ => cause.outcome(),
         };
         if request.claim != Claim::SpareThread {
-            self.ledger.refused(job.label(), outcome);
+            self.ledger.refused(request.label, outcome);
         }
         Refusal { job, outcome, cause }
     }

@@ -4,21 +4,28 @@
 //! each permit that does not fit in its queue. Which job keeps a promise is decided only when the
 //! worker comes, so that it takes the best job and not the one that it was woken for.
 
-use super::{Effects, GroupId, Payload, State};
+use super::{GroupId, Payload, State};
 
 impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     /// Takes back the slots that group `id` no longer needs, and hands out all that are free.
     #[inline]
-    pub(super) fn dispatch(&mut self, id: GroupId, effects: &mut Effects<J, P, W>) {
+    pub(super) fn dispatch(&mut self, id: GroupId) {
+        let group = &self.groups[id];
+        let changes = self.threads.free_slots() | group.held | group.line.len();
+        if changes > 0 || group.promised > group.queue.due() {
+            self.move_slots(id);
+        }
+    }
+
+    fn move_slots(&mut self, id: GroupId) {
         while self.groups[id].promised > self.groups[id].queue.due() {
             self.revoke_promise(id);
         }
         if self.groups[id].held > 0 {
-            self.review_held_slots(id, effects);
+            self.review_held_slots(id);
         }
-        while self.threads.free_slots() > 0 && self.groups.ids().any(|id| self.grant(id, effects)) {
-        }
-        self.serve_line(id, effects);
+        while self.threads.free_slots() > 0 && self.groups.ids().any(|id| self.grant(id)) {}
+        while self.serve_waiter(id) {}
     }
 
     /// How many more slots the group could have now.
@@ -30,15 +37,15 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
 
     /// Gives the group one more slot, if it may have one and has a use for it.
     #[inline]
-    fn grant(&mut self, id: GroupId, effects: &mut Effects<J, P, W>) -> bool {
-        self.spare_slots(id) > 0 && (self.take_slot(id, effects) || self.serve_waiter(id, effects))
+    fn grant(&mut self, id: GroupId) -> bool {
+        self.spare_slots(id) > 0 && (self.take_slot(id) || self.serve_waiter(id))
     }
 
     /// Puts a spare slot to use, for a job if there is a worker for it, or else for a permit.
     #[inline]
-    pub(super) fn take_slot(&mut self, id: GroupId, effects: &mut Effects<J, P, W>) -> bool {
+    pub(super) fn take_slot(&mut self, id: GroupId) -> bool {
         let group = &mut self.groups[id];
-        if group.backlog() > 0 && self.threads.provide(group.overflows(), effects) {
+        if group.backlog() > 0 && self.threads.provide(group.overflows(), &mut self.effects) {
             group.promised += 1;
             self.threads.promises.push_back(id);
         } else if group.excess_permits() > group.held {
@@ -52,11 +59,11 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
 
     /// A permit's slot never keeps a job of its own group from starting.
     #[cold]
-    pub(super) fn review_held_slots(&mut self, id: GroupId, effects: &mut Effects<J, P, W>) {
+    pub(super) fn review_held_slots(&mut self, id: GroupId) {
         let held = std::mem::take(&mut self.groups[id].held);
         self.threads.held -= held;
         for _ in 0..held.min(self.spare_slots(id)) {
-            self.take_slot(id, effects);
+            self.take_slot(id);
         }
     }
 

@@ -40,10 +40,23 @@ impl<J, P, W> Effects<J, P, W> {
         }
     }
 
-    /// Whether there is anything to do besides `unpark`.
+    /// Takes what there is to do besides `unpark`, if anything.
     #[inline]
-    pub(crate) fn has_more(&self) -> bool {
+    pub(crate) fn take(&mut self) -> Option<Box<Self>> {
         let listed = self.terminate.len() | self.unpark_more.len() | self.wake.len();
-        (self.spawn | listed | self.removed.len()) != 0 || self.timer.is_some()
+        let any = (self.spawn | listed | self.removed.len()) != 0 || self.timer.is_some();
+        any.then(|| self.take_all())
+    }
+
+    #[cold]
+    pub(crate) fn take_all(&mut self) -> Box<Self> {
+        Box::new(std::mem::replace(self, Self::new()))
+    }
+}
+
+/// The search copies the state between steps, when there are no effects.
+impl<J, P, W> Clone for Effects<J, P, W> {
+    fn clone(&self) -> Self {
+        Self::new()
     }
 }

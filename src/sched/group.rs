@@ -110,7 +110,7 @@ impl<J: Payload, W> Group<J, W> {
     /// Takes a job that will not run out of the queue, and counts it.
     pub(super) fn withdraw(&mut self, slot: Slot, outcome: Outcome) -> Entry<J> {
         let entry = self.queue.remove(slot);
-        self.ledger.settled(entry.job.label(), outcome);
+        self.ledger.settled(entry.label, outcome);
         entry
     }
 
@@ -121,16 +121,11 @@ impl<J: Payload, W> Group<J, W> {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Groups<J, W>(Vec<Box<Group<J, W>>>);
+pub(super) struct Groups<J, W>(Vec<Group<J, W>>);
 
 impl<J, W> Groups<J, W> {
-    pub(super) fn new() -> Self {
-        Self(Vec::new())
-    }
-
-    pub(super) fn insert(&mut self, group: Group<J, W>) -> GroupId {
-        self.0.push(Box::new(group));
-        self.0.len() - 1
+    pub(super) fn new(root: Group<J, W>) -> Self {
+        Self(vec![root])
     }
 
     #[inline]

@@ -3,18 +3,18 @@
 use std::io;
 use std::sync::Arc;
 
-use super::{Effects, GroupId, Payload, Phase, ROOT, State, indexes};
+use super::{GroupId, Payload, Phase, ROOT, State, indexes};
 use crate::base::clock::Tick;
 use crate::base::slab::Slot;
 use crate::model::{Cause, Limits};
 
 impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     /// Starts one thread if the pool is below its core size.
-    pub(crate) fn prestart(&mut self, effects: &mut Effects<J, P, W>) {
+    pub(crate) fn prestart(&mut self) {
         let below_core = self.threads.count < self.threads.limits.core_threads;
         if below_core && self.groups[ROOT].phase == Phase::Running {
-            self.threads.start(effects);
-            self.finish_step(ROOT, effects);
+            self.threads.start(&mut self.effects);
+            self.finish_step(ROOT);
         }
     }
 
@@ -27,7 +27,6 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         count: usize,
         triggering_job: Option<(GroupId, Slot, u64)>,
         error: &Arc<io::Error>,
-        effects: &mut Effects<J, P, W>,
     ) {
         self.threads.count -= count;
         self.threads.termination_holds += 1;
@@ -38,7 +37,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         if self.threads.count == 0 {
             for id in self.groups.ids() {
                 while let Some(slot) = self.groups[id].queue.best() {
-                    self.groups[id].fail(slot, cause(), effects);
+                    self.groups[id].fail(slot, cause(), &mut self.effects);
                 }
             }
         } else if let Some((id, slot, job)) = triggering_job {
@@ -46,37 +45,31 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
             let group = &mut self.groups[id];
             let overfull = group.queued() > group.limits.queue_capacity;
             if overfull && group.queue.holds(slot, job) && !group.queue.entry(slot).pinned {
-                group.fail(slot, cause(), effects);
+                group.fail(slot, cause(), &mut self.effects);
             }
         }
-        self.finish_step_for_all(effects);
+        self.finish_step_for_all();
     }
 
     /// Replaces a group's limits, which the caller has validated. The root's are the threads' too.
-    pub(crate) fn reconfigure(
-        &mut self,
-        id: GroupId,
-        limits: Limits,
-        now: Tick,
-        effects: &mut Effects<J, P, W>,
-    ) {
+    pub(crate) fn reconfigure(&mut self, id: GroupId, limits: Limits, now: Tick) {
         let group = &mut self.groups[id];
         let old = std::mem::replace(&mut group.limits, limits);
         if indexes::needs(&old) != indexes::needs(&limits) {
             group.queue.reindex(&limits);
         }
         if id == ROOT {
-            self.threads.reconfigure(limits, effects);
+            self.threads.reconfigure(limits, &mut self.effects);
         }
         self.threads.start_failed = false;
         self.revoke_unkept_promises();
-        self.retime(id, &old, now, effects);
-        self.finish_step_for_all(effects);
+        self.retime(id, &old, now);
+        self.finish_step_for_all();
     }
 
-    pub(super) fn finish_step_for_all(&mut self, effects: &mut Effects<J, P, W>) {
+    pub(super) fn finish_step_for_all(&mut self) {
         for id in self.groups.ids() {
-            self.finish_step(id, effects);
+            self.finish_step(id);
             self.note_queued(id);
         }
     }

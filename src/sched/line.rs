@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use super::{Effects, GroupId, Payload, Phase, State};
-use crate::model::Cause;
+use super::{GroupId, Payload, Phase, State};
+use crate::model::{Cause, LabelRow};
 
 /// A place in line. Lower tickets came first.
 pub(crate) type Ticket = u64;
@@ -72,7 +72,6 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         room: Room,
         limited: bool,
         waker: &mut Option<W>,
-        effects: &mut Effects<J, P, W>,
     ) -> Reservation {
         let has_room = self.has_room(id, room);
         let group = &mut self.groups[id];
@@ -81,7 +80,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         }
         if has_room {
             group.line.reserved[room as usize] += 1;
-            self.finish_step(id, effects);
+            self.finish_step(id);
             return Reservation::Granted;
         }
         if limited && waker.is_some() && group.line.len() >= group.limits.max_waiters {
@@ -97,7 +96,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     }
 
     /// Counts a job that was never submitted, because its reservation was refused.
-    pub(crate) fn count_refusal(&mut self, id: GroupId, label: Option<usize>, cause: &Cause) {
+    pub(crate) fn count_refusal(&mut self, id: GroupId, label: LabelRow, cause: &Cause) {
         self.groups[id].ledger.refused(label, cause.outcome());
     }
 
@@ -119,43 +118,33 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     }
 
     /// Gives up a permit, or a `ticket`, and passes on the slot if one was held.
-    pub(crate) fn release(
-        &mut self,
-        id: GroupId,
-        room: Room,
-        ticket: Option<Ticket>,
-        effects: &mut Effects<J, P, W>,
-    ) -> Option<W> {
+    pub(crate) fn release(&mut self, id: GroupId, room: Room, ticket: Option<Ticket>) -> Option<W> {
         let group = &mut self.groups[id];
         let waker = ticket.and_then(|ticket| group.line.waiters[room as usize].remove(&ticket));
         if waker.is_none() && group.phase == Phase::Running {
             group.line.unreserve(room);
-            self.finish_step(id, effects);
+            self.finish_step(id);
         }
         waker
     }
 
-    #[inline]
-    pub(super) fn serve_line(&mut self, id: GroupId, effects: &mut Effects<J, P, W>) {
-        while self.serve_waiter(id, effects) {}
-    }
-
     /// Gives a permit to the longest waiter for whom there is room, if there is one.
     #[inline]
-    pub(super) fn serve_waiter(&mut self, id: GroupId, effects: &mut Effects<J, P, W>) -> bool {
+    pub(super) fn serve_waiter(&mut self, id: GroupId) -> bool {
+        self.groups[id].line.len() > 0 && self.serve_first(id)
+    }
+
+    fn serve_first(&mut self, id: GroupId) -> bool {
         let line = &self.groups[id].line;
-        if line.len() == 0 {
-            return false;
-        }
         let first = |room: Room| Some((*line.waiters[room as usize].first_key_value()?.0, room));
         let heads = [Room::Any, Room::Queue].into_iter().filter_map(first);
         let served = heads.filter(|head| self.has_room(id, head.1)).min_by_key(|head| head.0);
         let Some((ticket, room)) = served else { return false };
         let line = &mut self.groups[id].line;
         line.reserved[room as usize] += 1;
-        effects.wake.extend(line.waiters[room as usize].remove(&ticket));
+        self.effects.wake.extend(line.waiters[room as usize].remove(&ticket));
         if self.spare_slots(id) > 0 {
-            self.take_slot(id, effects);
+            self.take_slot(id);
         }
         true
     }

@@ -49,8 +49,6 @@ use timing::Timing;
 /// What the state machine needs from a job. None of it is user code.
 pub(crate) trait Payload {
     fn id(&self) -> u64;
-    /// The job's row in the breakdown by label.
-    fn label(&self) -> Option<usize>;
     /// Tells the job where it is queued, so that an abort finds it in constant time.
     fn set_slot(&self, slot: Slot);
 }
@@ -60,21 +58,22 @@ pub(crate) trait Payload {
 pub(crate) struct State<J, P, W> {
     threads: Threads<P>,
     groups: Groups<J, W>,
+    /// What the current step leaves for its caller, who empties it before unlocking.
+    pub(crate) effects: Effects<J, P, W>,
     timing: Timing,
 }
 
 impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     pub(crate) fn new(limits: Limits) -> Self {
-        let mut groups = Groups::new();
-        groups.insert(Group::new(limits));
-        Self { threads: Threads::new(limits), groups, timing: Timing::new() }
+        let (threads, groups) = (Threads::new(limits), Groups::new(Group::new(limits)));
+        Self { threads, groups, effects: Effects::new(), timing: Timing::NEW }
     }
 
     /// Ends a step that changed group `id`: acts on whatever the step made possible.
     #[inline]
-    fn finish_step(&mut self, id: GroupId, effects: &mut Effects<J, P, W>) {
-        self.dispatch(id, effects);
-        self.threads.wake_for_promises(effects);
-        self.check_idle(id, effects);
+    fn finish_step(&mut self, id: GroupId) {
+        self.dispatch(id);
+        self.threads.wake_for_promises(&mut self.effects);
+        self.check_idle(id);
     }
 }

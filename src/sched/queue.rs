@@ -7,7 +7,7 @@ use super::Payload;
 use super::indexes::Indexes;
 use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::{List, Slab, Slot};
-use crate::model::Limits;
+use crate::model::{LabelRow, Limits};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Entry<J> {
@@ -17,6 +17,7 @@ pub(crate) struct Entry<J> {
     /// When it expires unless it has started.
     pub(crate) deadline: Tick,
     pub(crate) priority: i32,
+    pub(crate) label: LabelRow,
     /// It was promised its place, so it is neither evicted nor shed.
     pub(crate) pinned: bool,
     pub(crate) delayed: bool,
@@ -124,7 +125,12 @@ impl<J: Payload> Queue<J> {
     /// The due job to start next.
     #[inline]
     pub(super) fn best(&self) -> Option<Slot> {
-        if self.levels.is_empty() { self.normal.first() } else { self.service_order().next() }
+        if self.levels.is_empty() { self.normal.first() } else { self.best_ranked() }
+    }
+
+    #[inline(never)]
+    fn best_ranked(&self) -> Option<Slot> {
+        self.service_order().next()
     }
 
     /// The due jobs, in the order in which they would start.

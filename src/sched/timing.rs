@@ -38,9 +38,7 @@ pub(super) struct Timing {
 }
 
 impl Timing {
-    pub(super) fn new() -> Self {
-        Self { timer: Timer::Off, timer_idle_since: NEVER }
-    }
+    pub(super) const NEW: Self = Self { timer: Timer::Off, timer_idle_since: NEVER };
 }
 
 #[derive(Clone, Debug)]
@@ -59,7 +57,7 @@ impl GroupTiming {
 impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     /// Sees to it that the timer thread visits at `moment` or earlier.
     #[inline]
-    pub(super) fn arm_timer(&mut self, moment: Tick, effects: &mut Effects<J, P, W>) {
+    pub(super) fn arm_timer(&mut self, moment: Tick) {
         if moment == NEVER {
             return;
         }
@@ -67,37 +65,33 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         match self.timing.timer {
             Timer::Off => {
                 self.threads.termination_holds += 1;
-                effects.timer = Some(TimerOrder::Start);
+                self.effects.timer = Some(TimerOrder::Start);
             }
-            Timer::AsleepUntil(until) if moment < until => effects.timer = Some(TimerOrder::Wake),
+            Timer::AsleepUntil(until) if moment < until => {
+                self.effects.timer = Some(TimerOrder::Wake)
+            }
             Timer::AsleepUntil(_) | Timer::Awake => return,
         }
         self.timing.timer = Timer::Awake;
     }
 
     /// Has the timer thread, if there is one, think again about when to exit.
-    pub(super) fn rouse_timer(&mut self, effects: &mut Effects<J, P, W>) {
+    pub(super) fn rouse_timer(&mut self) {
         if let Timer::AsleepUntil(_) = self.timing.timer {
             self.timing.timer = Timer::Awake;
-            effects.timer = Some(TimerOrder::Wake);
+            self.effects.timer = Some(TimerOrder::Wake);
         }
     }
 
     /// Sets the timer for a job that has just become due.
     #[inline]
-    pub(super) fn watch_due_job(
-        &mut self,
-        id: GroupId,
-        mut deadline: Tick,
-        now: Tick,
-        effects: &mut Effects<J, P, W>,
-    ) {
+    pub(super) fn watch_due_job(&mut self, id: GroupId, mut deadline: Tick, now: Tick) {
         let Group { limits, timing, .. } = &mut self.groups[id];
         if limits.slow_job_threshold != NEVER && timing.find_slow_jobs_at == NEVER {
             timing.find_slow_jobs_at = now.saturating_add(limits.slow_job_threshold);
             deadline = deadline.min(timing.find_slow_jobs_at);
         }
-        self.arm_timer(deadline, effects);
+        self.arm_timer(deadline);
     }
 
     /// Notes when one of the group's running jobs will pass the threshold.
@@ -107,31 +101,25 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     }
 
     /// Follows a change of limits from `old`.
-    pub(super) fn retime(
-        &mut self,
-        id: GroupId,
-        old: &Limits,
-        now: Tick,
-        effects: &mut Effects<J, P, W>,
-    ) {
+    pub(super) fn retime(&mut self, id: GroupId, old: &Limits, now: Tick) {
         let group = &mut self.groups[id];
         if old.slow_job_threshold != group.limits.slow_job_threshold {
             // In an idle pool too: a check set by the old threshold would stand in for the next job's.
             let moment = if group.is_idle() { NEVER } else { now };
             group.timing.find_slow_jobs_at = moment;
-            self.arm_timer(moment, effects);
+            self.arm_timer(moment);
         }
         if old.keep_alive != self.groups[id].limits.keep_alive {
-            self.rouse_timer(effects);
+            self.rouse_timer();
         }
     }
 
     /// Does what is due at `now`.
-    pub(crate) fn timer_visit(&mut self, now: Tick, effects: &mut Effects<J, P, W>) -> TimerStep {
+    pub(crate) fn timer_visit(&mut self, now: Tick) -> TimerStep {
         self.timing.timer = Timer::Awake;
         let mut until = NEVER;
         for id in self.groups.ids() {
-            self.ring(id, now, effects);
+            self.ring(id, now);
             let group = &mut self.groups[id];
             if group.timing.find_slow_jobs_at <= now {
                 let threshold = group.limits.slow_job_threshold;
@@ -155,36 +143,36 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     }
 
     /// Does what is due in one group.
-    fn ring(&mut self, id: GroupId, now: Tick, effects: &mut Effects<J, P, W>) {
+    fn ring(&mut self, id: GroupId, now: Tick) {
         let has_come = |first: &(Tick, Slot)| first.0 <= now;
         while let Some((_, slot)) = self.groups[id].queue.first_delayed().filter(has_come) {
             let entry = self.groups[id].queue.remove(slot);
-            self.watch_due_job(id, entry.deadline, now, effects);
+            self.watch_due_job(id, entry.deadline, now);
             self.groups[id].queue.push(Entry { delayed: false, ..entry });
             self.threads.start_failed = false;
         }
         let group = &mut self.groups[id];
         while let Some((_, slot)) = group.queue.first_deadline().filter(has_come) {
-            group.expire(slot, effects);
+            group.expire(slot, &mut self.effects);
         }
-        group.watchers.ring_alarms(now, &mut effects.wake);
-        self.finish_step(id, effects);
+        group.watchers.ring_alarms(now, &mut self.effects.wake);
+        self.finish_step(id);
     }
 
     /// The timer thread could not start. Fails the delayed jobs, and ends timed waits early.
     /// Workers still check deadlines, and the next timed job tries again.
-    pub(crate) fn timer_failed(&mut self, error: &Arc<io::Error>, effects: &mut Effects<J, P, W>) {
-        self.timing = Timing::new();
+    pub(crate) fn timer_failed(&mut self, error: &Arc<io::Error>) {
+        self.timing = Timing::NEW;
         self.groups[ROOT].ledger.thread_spawn_failures += 1;
         for id in self.groups.ids() {
             let group = &mut self.groups[id];
             group.timing = GroupTiming::NEW;
             while let Some((_, slot)) = group.queue.first_delayed() {
-                group.fail(slot, Cause::SpawnFailed(Arc::clone(error)), effects);
+                group.fail(slot, Cause::SpawnFailed(Arc::clone(error)), &mut self.effects);
             }
-            group.watchers.ring_alarms(NEVER, &mut effects.wake);
+            group.watchers.ring_alarms(NEVER, &mut self.effects.wake);
         }
-        self.finish_step_for_all(effects);
+        self.finish_step_for_all();
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Effects, GroupId, Payload, Phase, State, Ticket};
+use super::{GroupId, Payload, Phase, State, Ticket};
 use crate::base::clock::{NEVER, Tick};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,7 +74,6 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         ticket: Option<Ticket>,
         (until, deadline): (Until, Tick),
         waker: &mut Option<W>,
-        effects: &mut Effects<J, P, W>,
     ) -> Option<Ticket> {
         let is_over = self.has_reached(id, until);
         let watchers = &mut self.groups[id].watchers;
@@ -87,7 +86,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         watchers.last_ticket = ticket;
         watchers.until_idle.extend((until == Until::Idle).then_some(ticket));
         watchers.alarms.extend((deadline != NEVER).then_some((deadline, ticket)));
-        self.arm_timer(deadline, effects);
+        self.arm_timer(deadline);
         Some(ticket)
     }
 

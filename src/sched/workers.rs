@@ -4,13 +4,15 @@ use super::group::Group;
 use super::{Effects, Entry, GroupId, Payload, Phase, ROOT, State};
 use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::Slot;
-use crate::model::Outcome;
+use crate::model::{LabelRow, Outcome};
 
 /// One stretch of a job on a thread.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Run {
     pub(crate) group: GroupId,
-    pub(crate) label: Option<usize>,
+    label: LabelRow,
+    priority: i32,
+    pub(crate) due: Tick,
     pub(crate) started: Tick,
 }
 
@@ -29,12 +31,12 @@ pub(crate) enum Visit<J> {
     },
     Finished(Run, Outcome),
     /// Its job is not done, and goes to the back of its priority level.
-    Yielded(Run, Entry<J>),
+    Yielded(Run, J),
 }
 
 #[derive(Debug)]
 pub(crate) enum Step<J> {
-    Run(Run, Entry<J>),
+    Run(Run, J),
     Sleep {
         idle_since: Tick,
         until: Tick,
@@ -51,7 +53,7 @@ pub(crate) enum Step<J> {
 #[derive(Debug)]
 pub(crate) enum Inline<J> {
     /// Run it now, then call `finish_inline`.
-    Run(Run, Entry<J>),
+    Run(Run, J),
     NotDue(Tick),
     NotQueued,
 }
@@ -60,13 +62,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     /// Reports on the last job and takes the next in one step, so that the slot is free and the
     /// job counted before its handle resolves (invariant 6).
     #[inline]
-    pub(crate) fn visit(
-        &mut self,
-        worker: &P,
-        visit: Visit<J>,
-        now: Tick,
-        effects: &mut Effects<J, P, W>,
-    ) -> Step<J> {
+    pub(crate) fn visit(&mut self, worker: &P, visit: Visit<J>, now: Tick) -> Step<J> {
         let threads = &mut self.threads;
         let mut idle_since = now;
         match visit {
@@ -83,29 +79,56 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
                 }
             }
             Visit::Finished(run, outcome) => {
-                self.groups[run.group].ledger.stopped(run.label, run.started, now);
-                self.groups[run.group].ledger.settled(run.label, outcome);
-                self.free_worker(run, now, effects);
+                self.groups[run.group].count_end(&run, outcome, now);
+                self.free_worker(run, now);
             }
-            Visit::Yielded(run, entry) => {
+            Visit::Yielded(run, job) => {
                 // It trades its thread for the place of the job that takes it, so nothing overflows.
                 let group = &mut self.groups[run.group];
                 group.ledger.stopped(run.label, run.started, now);
-                group.queue.push(Entry { since: now, deadline: NEVER, pinned: true, ..entry });
-                self.free_worker(run, now, effects);
+                let (Run { label, priority, .. }, since, deadline) = (run, now, NEVER);
+                group.queue.push(Entry {
+                    job,
+                    since,
+                    deadline,
+                    priority,
+                    label,
+                    pinned: true,
+                    delayed: false,
+                });
+                self.free_worker(run, now);
             }
         }
-        let step = self.next_step(worker, idle_since, now, effects);
-        self.threads.wake_for_promises(effects);
+        let step = self.next_step(worker, idle_since, now);
+        self.threads.wake_for_promises(&mut self.effects);
         step
     }
 
+    /// A shortcut for `visit` under load, where the slot would only be freed and promised to the same
+    /// group again. It turns `run` into the next job's and has no effects, or else it does nothing.
+    #[inline(always)]
+    pub(crate) fn run_next(&mut self, run: &mut Run, outcome: Outcome, now: Tick) -> Option<J> {
+        let (alone, group) = (self.groups.ids().len() == 1, &mut self.groups[run.group]);
+        let is_simple = group.backlog() > 0
+            && (group.held | group.line.len()) == 0
+            && group.limits.shed_target == NEVER
+            && self.threads.count <= self.threads.limits.max_threads;
+        let slot = group.queue.best().filter(|_| alone && is_simple)?;
+        (group.queue.entry(slot).deadline > now).then(|| {
+            group.count_end(run, outcome, now);
+            self.threads.idle.note_next_job();
+            let job;
+            (*run, job) = group.start(run.group, slot, now);
+            job
+        })
+    }
+
     #[inline]
-    fn free_worker(&mut self, run: Run, now: Tick, effects: &mut Effects<J, P, W>) {
+    fn free_worker(&mut self, run: Run, now: Tick) {
         self.groups[run.group].running -= 1;
         self.threads.running -= 1;
-        self.dispatch(run.group, effects);
-        self.check_idle(run.group, effects);
+        self.dispatch(run.group);
+        self.check_idle(run.group);
         if self.threads.promises.is_empty() {
             self.threads.idle.note_last_job(run.started, now.saturating_sub(run.started));
         } else {
@@ -114,43 +137,37 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     }
 
     #[inline]
-    fn next_step(
-        &mut self,
-        worker: &P,
-        idle_since: Tick,
-        now: Tick,
-        effects: &mut Effects<J, P, W>,
-    ) -> Step<J> {
+    fn next_step(&mut self, worker: &P, idle_since: Tick, now: Tick) -> Step<J> {
         // Only a worker within the limit takes a job (invariant 3).
         if self.threads.count > self.threads.limits.max_threads {
             return self.retire();
         }
         while let Some(&id) = self.threads.promises.front() {
             let group = &mut self.groups[id];
-            let removed = effects.removed.len();
+            let removed = self.effects.removed.len();
             if group.limits.shed_target != NEVER {
-                group.shed(now, effects);
+                group.shed(now, &mut self.effects);
             }
             let slot = group.queue.best().expect("a promise is for a due job");
-            let started = group.start_or_expire(id, slot, now, effects);
+            let started = group.start_or_expire(id, slot, now, &mut self.effects);
             if started.is_some() {
                 (group.promised, group.running) = (group.promised - 1, group.running + 1);
                 self.threads.promises.pop_front();
                 self.threads.running += 1;
             }
-            if effects.removed.len() > removed {
-                self.dispatch(id, effects);
-                self.check_idle(id, effects);
+            if self.effects.removed.len() > removed {
+                self.dispatch(id);
+                self.check_idle(id);
             }
-            if let Some((run, entry)) = started {
-                return Step::Run(run, entry);
+            if let Some((run, job)) = started {
+                return Step::Run(run, job);
             }
         }
         let until = self.threads.retires_at(idle_since);
         if self.groups[ROOT].phase != Phase::Running || until <= now {
             return self.retire();
         }
-        if !effects.removed.is_empty() {
+        if !self.effects.removed.is_empty() {
             return Step::ComeBack;
         }
         let threads = &mut self.threads;
@@ -172,7 +189,6 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         id: GroupId,
         (slot, job): (Slot, u64),
         now: Tick,
-        effects: &mut Effects<J, P, W>,
     ) -> Inline<J> {
         let group = &mut self.groups[id];
         if !group.queue.holds(slot, job) {
@@ -182,21 +198,25 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         if delayed && since > now {
             return Inline::NotDue(since);
         }
-        let started = group.start_or_expire(id, slot, now, effects);
+        let started = group.start_or_expire(id, slot, now, &mut self.effects);
         group.inline += usize::from(started.is_some());
-        self.finish_step(id, effects);
-        started.map_or(Inline::NotQueued, |(run, entry)| Inline::Run(run, entry))
+        self.finish_step(id);
+        started.map_or(Inline::NotQueued, |(run, job)| Inline::Run(run, job))
     }
 
     pub(crate) fn finish_inline(&mut self, run: Run, outcome: Outcome, now: Tick) {
-        let group = &mut self.groups[run.group];
-        group.inline -= 1;
-        group.ledger.stopped(run.label, run.started, now);
-        group.ledger.settled(run.label, outcome);
+        self.groups[run.group].inline -= 1;
+        self.groups[run.group].count_end(&run, outcome, now);
     }
 }
 
 impl<J: Payload, W> Group<J, W> {
+    #[inline(always)]
+    fn count_end(&mut self, run: &Run, outcome: Outcome, now: Tick) {
+        self.ledger.stopped(run.label, run.started, now);
+        self.ledger.settled(run.label, outcome);
+    }
+
     #[inline]
     fn start_or_expire<P>(
         &mut self,
@@ -204,15 +224,19 @@ impl<J: Payload, W> Group<J, W> {
         slot: Slot,
         now: Tick,
         effects: &mut Effects<J, P, W>,
-    ) -> Option<(Run, Entry<J>)> {
+    ) -> Option<(Run, J)> {
         // The timer thread may be late, or missing.
         if self.queue.entry(slot).deadline <= now {
             self.expire(slot, effects);
             return None;
         }
-        let entry = self.queue.remove(slot);
-        let run = Run { group: id, label: entry.job.label(), started: now };
-        self.ledger.started(run.label, entry.since, now);
-        Some((run, entry))
+        Some(self.start(id, slot, now))
+    }
+
+    #[inline(always)]
+    fn start(&mut self, group: GroupId, slot: Slot, started: Tick) -> (Run, J) {
+        let Entry { job, since: due, priority, label, .. } = self.queue.remove(slot);
+        self.ledger.started(label, due, started);
+        (Run { group, label, priority, due, started }, job)
     }
 }

@@ -37,14 +37,10 @@ pub(crate) fn withdraw(job: &dyn Job, outcome: Outcome) {
 /// ```
 #[derive(Clone)]
 pub struct AbortHandle {
-    job: Arc<dyn Job>,
+    pub(super) job: Arc<dyn Job>,
 }
 
 impl AbortHandle {
-    pub(super) fn new(job: Arc<dyn Job>) -> Self {
-        Self { job }
-    }
-
     /// As [`JoinHandle::abort`].
     ///
     /// ```
@@ -100,13 +96,7 @@ impl RefUnwindSafe for AbortHandle {}
 /// ```
 #[must_use = "dropping it aborts the job"]
 pub struct AbortOnDrop<T> {
-    handle: JoinHandle<T>,
-}
-
-impl<T> AbortOnDrop<T> {
-    pub(super) fn new(handle: JoinHandle<T>) -> Self {
-        Self { handle }
-    }
+    pub(super) handle: JoinHandle<T>,
 }
 
 impl<T> std::ops::Deref for AbortOnDrop<T> {

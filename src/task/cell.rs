@@ -17,7 +17,7 @@ use super::{Header, RunContext, Scheduler, SubmitContext, Work, current_pool};
 use crate::base::contain::{PanicPayload, catch, contain, drop_contained};
 use crate::base::parker::Parker;
 use crate::base::sync::Mutex;
-use crate::model::{Cause, ErrorKind, JoinError, Outcome};
+use crate::model::{Cause, ErrorKind, JoinError, Origin, Outcome};
 
 pub(crate) trait Job: Send + Sync {
     fn header(&self) -> &Header;
@@ -103,10 +103,10 @@ pub(crate) struct Cell<W: Work> {
 impl<W: Work> Cell<W> {
     /// Captures the calling thread's context.
     #[inline]
-    pub(crate) fn new(pool: Arc<dyn Scheduler>, work: W) -> Arc<Self> {
+    pub(crate) fn new(pool: Arc<dyn Scheduler>, origin: Origin, work: W) -> Arc<Self> {
         let stage = Stage::Pending(work, SubmitContext::capture(&pool.common().contexts));
         Arc::new(Self {
-            header: Header::new(pool),
+            header: Header::new(pool, origin),
             body: Mutex::new(Body { waker: None, extras: None, stage }),
         })
     }
@@ -173,6 +173,7 @@ struct Call<'a, W: Work> {
 }
 
 impl<W: Work> Task for Call<'_, W> {
+    #[inline]
     fn call(&mut self) -> Result<Option<Outcome>, PanicPayload> {
         let work = self.work.take().expect("a run calls its task once");
         match catch(|| work.call())? {

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::panic::resume_unwind;
 use std::sync::Arc;
 
+#[cfg(feature = "tracing")]
 use super::trace::Trace;
 use crate::base::contain::{Contained, PanicPayload, catch, drop_contained};
 
@@ -50,16 +51,32 @@ pub(crate) fn context_hook<C: Send + 'static>(
 struct UserContexts(Vec<Contained<Box<dyn Captured>>>);
 
 pub(crate) struct SubmitContext {
+    #[cfg(feature = "tracing")]
     trace: Trace,
     user: Option<Box<UserContexts>>,
 }
 
+#[cfg_attr(not(feature = "tracing"), expect(unused_variables, unused_mut))]
 impl SubmitContext {
     #[inline]
     pub(crate) fn capture(hooks: &[ContextHook]) -> Self {
         let capture_all =
             || Box::new(UserContexts(hooks.iter().map(|hook| Contained::new(hook())).collect()));
-        Self { trace: Trace::capture(), user: (!hooks.is_empty()).then(capture_all) }
+        Self {
+            #[cfg(feature = "tracing")]
+            trace: Trace::capture(),
+            user: (!hooks.is_empty()).then(capture_all),
+        }
+    }
+
+    /// Whether a thread that is between jobs has nothing to enter.
+    #[inline]
+    pub(super) fn is_in_place(&self) -> bool {
+        #[cfg(feature = "tracing")]
+        if self.trace.has_span() || !self.trace.is_default() {
+            return false;
+        }
+        self.user.is_none()
     }
 
     /// Calls `body` in the context, and returns any panic from entering or leaving it. `body`
@@ -71,21 +88,26 @@ impl SubmitContext {
         body: &mut dyn FnMut() -> bool,
     ) -> Result<(), PanicPayload> {
         let mut restored = Ok(());
-        let entered = self.trace.scope(top_level, || match &self.user {
+        let mut in_user_contexts = || match &self.user {
             None => body(),
             Some(user) => {
                 let mut finished = true;
                 restored = catch(|| nest(&user.0, &mut || finished = body()));
                 finished
             }
-        });
-        entered.and(restored)
+        };
+        #[cfg(feature = "tracing")]
+        self.trace.scope(top_level, &mut in_user_contexts)?;
+        #[cfg(not(feature = "tracing"))]
+        in_user_contexts();
+        restored
     }
 
     /// Calls `drop_work` in the span, come what may. Users' contexts are only for jobs that run.
     pub(super) fn finish_unrun(mut self, drop_work: impl FnOnce()) {
         let mut drop_work = Some(drop_work);
         let mut once = || drop_work.take().map(|call| call()).is_some();
+        #[cfg(feature = "tracing")]
         if self.trace.has_span() {
             drop_contained(self.trace.scope(false, &mut once));
         }

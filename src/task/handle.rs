@@ -64,10 +64,7 @@ impl<T> JoinHandle<T> {
     pub(crate) fn take(&self) -> Result<T, JoinError> {
         let mut result = None;
         self.cell.take(&mut result);
-        match result {
-            Some(result) => result,
-            None => panic!("JoinHandle polled after completion"),
-        }
+        result.expect("JoinHandle polled after completion")
     }
 
     /// Cancels the job. If it has not started, it never will: its closure is dropped and its slot
@@ -99,7 +96,7 @@ impl<T> JoinHandle<T> {
     /// ```
     #[must_use]
     pub fn abort_handle(&self) -> AbortHandle {
-        AbortHandle::new(self.job())
+        AbortHandle { job: self.job() }
     }
 
     /// Makes dropping the handle abort the job, so that a caller who leaves frees its slot.
@@ -111,7 +108,7 @@ impl<T> JoinHandle<T> {
     /// # Ok::<(), offlane::BuildError>(())
     /// ```
     pub fn abort_on_drop(self) -> AbortOnDrop<T> {
-        AbortOnDrop::new(self)
+        AbortOnDrop { handle: self }
     }
 
     /// Whether the result is ready, or has been taken.
@@ -157,10 +154,8 @@ impl<T> JoinHandle<T> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn blocking_join(self) -> Result<T, JoinError> {
-        match self.block_until_finished() {
-            Ok(()) => self.take(),
-            Err(error) => Err(error),
-        }
+        self.block_until_finished()?;
+        self.take()
     }
 
     pub(crate) fn block_until_finished(&self) -> Result<(), JoinError> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Runtime, Scheduler};
 use crate::base::slab::Slot;
 use crate::base::sync::atomic::{AtomicU32, Ordering};
-use crate::model::{Cause, JobId, JoinError};
+use crate::model::{Cause, JobId, JoinError, Origin};
 
 /// The result is in the cell, and the pool has counted the job (invariant 6).
 pub(super) const DONE: u32 = 1;
@@ -35,17 +35,19 @@ pub(crate) struct Header {
     pub(crate) id: JobId,
     /// The pool that it was submitted to.
     pub(crate) pool: Arc<dyn Scheduler>,
+    pub(crate) origin: Origin,
     pub(crate) runtime: Runtime,
 }
 
 impl Header {
     #[inline]
-    pub(super) fn new(pool: Arc<dyn Scheduler>) -> Self {
+    pub(super) fn new(pool: Arc<dyn Scheduler>, origin: Origin) -> Self {
         Self {
             flags: AtomicU32::new(0),
             slot: AtomicU32::new(Slot::MAX),
             id: JobId::next(),
             pool,
+            origin,
             runtime: Runtime::current(),
         }
     }

@@ -13,6 +13,7 @@ mod join_spin;
 pub(crate) mod paused_clock;
 mod run;
 mod scheduler;
+#[cfg(feature = "tracing")]
 mod trace;
 mod work;
 

@@ -4,7 +4,7 @@ use super::header::ABORTED;
 use super::{Header, Scheduler, SubmitContext};
 use crate::base::clock::{Tick, duration};
 use crate::base::contain::{Hook, PanicPayload, catch, contain, drop_contained, panic_message};
-use crate::model::{Cause, ErrorKind, JobInfo, JobReport, Origin, Outcome};
+use crate::model::{Cause, ErrorKind, JobInfo, JobReport, Outcome};
 
 type AfterJob = dyn Fn(&JobInfo, &JobReport) + Send + Sync;
 
@@ -27,7 +27,6 @@ pub(super) trait Task {
 pub(crate) struct RunContext<'a> {
     pub(crate) pool: &'a dyn Scheduler,
     pub(crate) hooks: Option<&'a JobHooks>,
-    pub(crate) origin: &'a Origin,
     pub(crate) due: Tick,
     pub(crate) started: Tick,
     /// The thread is between jobs, with no other job's context in place.
@@ -36,7 +35,20 @@ pub(crate) struct RunContext<'a> {
 
 impl RunContext<'_> {
     /// Never unwinds. Unless the job yields, which gives `None`, it has a result afterwards.
+    #[inline]
     pub(super) fn drive(
+        &self,
+        job: &Header,
+        context: &mut SubmitContext,
+        task: &mut impl Task,
+    ) -> Option<Outcome> {
+        if self.top_level && self.hooks.is_none() && context.is_in_place() && !job.has(ABORTED) {
+            return task.call().unwrap_or_else(|payload| self.panicked(job, task, payload));
+        }
+        self.drive_in_context(job, context, task)
+    }
+
+    fn drive_in_context(
         &self,
         header: &Header,
         context: &mut SubmitContext,
@@ -62,7 +74,7 @@ impl RunContext<'_> {
             task.fail(Cause::Aborted);
             return Some(Outcome::Aborted);
         }
-        let info = || JobInfo { id: header.id, origin: self.origin.clone() };
+        let info = || JobInfo { id: header.id, origin: header.origin.clone() };
         let before = self.hooks.and_then(|hooks| hooks.before.as_ref());
         let ran = before
             .map_or(Ok(()), |hook| catch(|| hook(&info())))
@@ -82,7 +94,7 @@ impl RunContext<'_> {
 
     #[cold]
     fn panicked(&self, job: &Header, task: &mut dyn Task, panic: PanicPayload) -> Option<Outcome> {
-        self.pool.report_panic(job.id, self.origin, panic_message(&*panic));
+        self.pool.report_panic(job, panic_message(&*panic));
         task.fail(Cause::panicked(panic));
         Some(Outcome::Panicked)
     }

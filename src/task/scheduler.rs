@@ -11,7 +11,7 @@ use super::{ContextHook, Header, Job};
 use crate::base::clock::Clock;
 use crate::base::contain::Hook;
 use crate::base::sync::Padded;
-use crate::model::{JobId, JoinError, Origin, Outcome};
+use crate::model::{JoinError, Outcome};
 
 pub(crate) trait Scheduler: Send + Sync {
     fn common(&self) -> &Common;
@@ -22,7 +22,7 @@ pub(crate) trait Scheduler: Send + Sync {
     /// Returns false, at once, if the wait could be for this very thread.
     fn block_until_done(&self, job: &dyn Job) -> bool;
 
-    fn report_panic(&self, id: JobId, origin: &Origin, message: Option<&str>);
+    fn report_panic(&self, job: &Header, message: Option<&str>);
 
     fn as_any(&self) -> &dyn Any;
 }

@@ -1,8 +1,8 @@
 //! What holds in every state, judged by the world's own books.
 
 use super::super::timing::Timer;
-use super::super::{Claim, Entry, Phase, Room};
-use super::rig::{Job, JobId};
+use super::super::{Claim, Phase, Room};
+use super::rig::JobId;
 use super::view::{View, view};
 use super::world::{Doing, Event, Expected, OUTCOMES, World};
 use crate::base::clock::{NEVER, Tick};
@@ -30,8 +30,8 @@ impl World {
                 (job.deadline, job.priority, job.pinned, job.delayed)
             );
             assert!(entry.since >= job.due, "a job was backdated");
-            assert!(previous.is_none_or(|first| self.may_precede(first, entry)), "out of order");
-            previous = Some(entry);
+            assert!(previous.is_none_or(|first| self.may_precede(first, job.id)), "out of order");
+            previous = Some(job.id);
             count += 1;
         }
         assert_eq!(
@@ -42,21 +42,20 @@ impl World {
     }
 
     /// The reference for the order of service.
-    pub(super) fn may_precede(&self, first: &Entry<Job>, second: &Entry<Job>) -> bool {
+    pub(super) fn may_precede(&self, first: JobId, second: JobId) -> bool {
         let step = self.limits().aging_step;
-        let rank = |entry: &Entry<Job>| {
-            let job = self.expected(entry.job.id);
+        let (first, second) = (self.expected(first), self.expected(second));
+        let rank = |job: &Expected| {
             let urgency = i128::from(job.priority);
             match (job.delayed, step) {
                 (true, _) => (true, i128::from(job.due), job.arrival),
                 (false, NEVER) => (false, -urgency, job.arrival),
                 // Between levels, a tie may go either way.
-                (false, _) => (false, i128::from(entry.since) - urgency * i128::from(step), 0),
+                (false, _) => (false, i128::from(job.stamp) - urgency * i128::from(step), 0),
             }
         };
-        let arrival = |entry: &Entry<Job>| self.expected(entry.job.id).arrival;
         let same_level = !first.delayed && !second.delayed && first.priority == second.priority;
-        rank(first) <= rank(second) && (!same_level || arrival(first) < arrival(second))
+        rank(first) <= rank(second) && (!same_level || first.arrival < second.arrival)
     }
 
     fn check_workers(&self, view: &View) {

@@ -33,8 +33,7 @@ fn a_reservation_is_refused_when_waiting_is_barred_or_could_not_help() {
         Reservation::Refused(Cause::TooManyWaiters(1))
     ));
     assert!(is_full(rig.reserve(Room::Any, None)));
-    let unlimited =
-        rig.step(|state, _, fx| state.reserve(ROOT, Room::Any, false, &mut Some(8), fx));
+    let unlimited = rig.step(|state, _| state.reserve(ROOT, Room::Any, false, &mut Some(8)));
     assert!(matches!(unlimited, Reservation::Waiting(_)));
     rig.state.count_refusal(ROOT, None, &Cause::Full(full));
     assert_eq!(rig.stats().rejected, 1);
@@ -46,8 +45,7 @@ fn watchers_are_woken_at_their_deadline_or_when_the_pool_falls_idle() {
     let [gone, _, kept] =
         [(5, 6), (10, 7), (NEVER, 8)].map(|(at, waker)| rig.watch(Until::Idle, at, waker));
     assert_eq!(rig.state.unwatch(ROOT, gone.unwrap()), Some(6));
-    let again =
-        rig.step(|state, _, fx| state.watch(ROOT, kept, (Until::Idle, NEVER), &mut Some(9), fx));
+    let again = rig.step(|state, _| state.watch(ROOT, kept, (Until::Idle, NEVER), &mut Some(9)));
     assert_eq!(again, kept);
     assert_eq!(rig.at(9).timer(), TimerStep::SleepUntil(10));
     rig.at(10).timer();

@@ -69,6 +69,7 @@ fn request(options: u32, now: Tick) -> Request {
     Request {
         claim,
         priority: [0, 0, 0, 1, -1, 2, i32::MIN, i32::MAX][priority % 8],
+        label: (priority % 8 > 2).then_some(0),
         due: now + delay,
         max_wait: [None, None, None, Some(0), Some(25), Some(NEVER)][wait % 6],
     }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 pub(super) use super::super::ROOT;
 use super::super::{
-    Claim, Effects, Entry, Payload, Request, Reservation, Room, Run, State, Step, Ticket,
-    TimerStep, Until, Visit,
+    Claim, Effects, Payload, Request, Reservation, Room, Run, State, Step, Ticket, TimerStep,
+    Until, Visit,
 };
 use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::Slot;
@@ -27,23 +27,18 @@ pub(super) const KEEP_ALIVE: Tick = 60 * SECOND;
 #[derive(Clone, Debug)]
 pub(super) struct Job {
     pub(super) id: JobId,
-    pub(super) label: Option<usize>,
     pub(super) slot: Cell<Slot>,
 }
 
 impl Job {
-    pub(super) fn new(id: JobId, label: Option<usize>) -> Self {
-        Self { id, label, slot: Cell::new(Slot::MAX) }
+    pub(super) fn new(id: JobId) -> Self {
+        Self { id, slot: Cell::new(Slot::MAX) }
     }
 }
 
 impl Payload for Job {
     fn id(&self) -> u64 {
         self.id
-    }
-
-    fn label(&self) -> Option<usize> {
-        self.label
     }
 
     fn set_slot(&self, slot: Slot) {
@@ -75,7 +70,7 @@ pub(super) fn queue_first(core_threads: usize, max: usize, capacity: usize) -> L
 }
 
 pub(super) const PLAIN: Request =
-    Request { claim: Claim::Policy, priority: 0, due: 0, max_wait: None };
+    Request { claim: Claim::Policy, priority: 0, label: Some(0), due: 0, max_wait: None };
 
 pub(super) fn claiming(claim: Claim) -> Request {
     Request { claim, ..PLAIN }
@@ -132,7 +127,7 @@ pub(super) struct Rig {
     pub(super) effects: Orders,
     pub(super) quick: bool,
     last_id: JobId,
-    held: BTreeMap<WorkerId, (Run, Entry<Job>)>,
+    held: BTreeMap<WorkerId, (Run, Job)>,
     idle_since: BTreeMap<WorkerId, Tick>,
 }
 
@@ -173,20 +168,17 @@ impl Rig {
         self
     }
 
-    pub(super) fn step<T>(&mut self, step: impl FnOnce(&mut Machine, Tick, &mut Orders) -> T) -> T {
-        self.effects = Effects::new();
-        let value = step(&mut self.state, self.now, &mut self.effects);
-        if self.effects.spawn > 0 {
-            self.state.release_termination_holds(self.effects.spawn, &mut self.effects);
-        }
+    pub(super) fn step<T>(&mut self, step: impl FnOnce(&mut Machine, Tick) -> T) -> T {
+        let value = step(&mut self.state, self.now);
+        self.state.release_termination_holds(self.state.effects.spawn);
+        self.effects = *self.state.effects.take_all();
         value
     }
 
     pub(super) fn offer(&mut self, request: Request) -> Result<JobId, (Outcome, Option<Load>)> {
         self.last_id += 1;
-        let job = Job::new(self.last_id, Some(0));
-        let admitted =
-            self.step(|state, now, effects| state.admit(ROOT, job, request, now, effects));
+        let job = Job::new(self.last_id);
+        let admitted = self.step(|state, now| state.admit(ROOT, job, request, now));
         self.quick = admitted.map_err(|refusal| (refusal.outcome, load_of(&refusal.cause)))?;
         Ok(self.last_id)
     }
@@ -210,13 +202,13 @@ impl Rig {
 
     pub(super) fn abort(&mut self, id: JobId) -> bool {
         let slot = slot_of(&self.state, id);
-        self.step(|state, _, effects| state.cancel(ROOT, (slot, id), Outcome::Aborted, effects))
+        self.step(|state, _| state.cancel(ROOT, (slot, id), Outcome::Aborted))
     }
 
     fn visit(&mut self, worker: WorkerId, visit: Visit<Job>) -> Next {
-        match self.step(|state, now, effects| state.visit(&worker, visit, now, effects)) {
+        match self.step(|state, now| state.visit(&worker, visit, now)) {
             Step::Run(run, entry) => {
-                let id = entry.job.id;
+                let id = entry.id;
                 self.held.insert(worker, (run, entry));
                 Next::Run(id)
             }
@@ -276,27 +268,27 @@ impl Rig {
 
     pub(super) fn fail_spawn(&mut self, count: usize, triggering_job: Option<JobId>) -> Vec<JobId> {
         let triggering_job = triggering_job.map(|id| (ROOT, slot_of(&self.state, id), id));
-        self.step(|state, _, fx| state.spawn_failed(count, triggering_job, &no_thread(), fx));
+        self.step(|state, _| state.spawn_failed(count, triggering_job, &no_thread()));
         self.removed().iter().map(|job| job.0).collect()
     }
 
     pub(super) fn prestart(&mut self) -> bool {
-        self.step(|state, _, effects| state.prestart(effects));
+        self.step(|state, _| state.prestart());
         self.effects.spawn > 0
     }
 
     pub(super) fn reconfigure(&mut self, change: impl FnOnce(&mut Limits)) {
         let mut limits = *self.state.limits(ROOT);
         change(&mut limits);
-        self.step(|state, now, effects| state.reconfigure(ROOT, limits, now, effects));
+        self.step(|state, now| state.reconfigure(ROOT, limits, now));
     }
 
     pub(super) fn timer(&mut self) -> TimerStep {
-        self.step(|state, now, effects| state.timer_visit(now, effects))
+        self.step(|state, now| state.timer_visit(now))
     }
 
     pub(super) fn reserve(&mut self, room: Room, mut waker: Option<WakerId>) -> Reservation {
-        self.step(|state, _, effects| state.reserve(ROOT, room, true, &mut waker, effects))
+        self.step(|state, _| state.reserve(ROOT, room, true, &mut waker))
     }
 
     #[track_caller]
@@ -308,32 +300,30 @@ impl Rig {
     }
 
     pub(super) fn release(&mut self, room: Room, ticket: Option<Ticket>) -> Option<WakerId> {
-        self.step(|state, _, effects| state.release(ROOT, room, ticket, effects))
+        self.step(|state, _| state.release(ROOT, room, ticket))
     }
 
     pub(super) fn watch(&mut self, until: Until, deadline: Tick, waker: WakerId) -> Option<Ticket> {
-        self.step(|state, _, effects| {
-            state.watch(ROOT, None, (until, deadline), &mut Some(waker), effects)
-        })
+        self.step(|state, _| state.watch(ROOT, None, (until, deadline), &mut Some(waker)))
     }
 
     pub(super) fn shutdown(&mut self) {
-        self.step(|state, now, effects| state.shutdown(ROOT, now, effects));
+        self.step(|state, now| state.shutdown(ROOT, now));
     }
 
     pub(super) fn shutdown_now(&mut self) -> Vec<JobId> {
-        let entries = self.step(|state, _, effects| state.shutdown_now(ROOT, effects));
+        let entries = self.step(|state, _| state.shutdown_now(ROOT));
         entries.iter().map(|entry| entry.job.id).collect()
     }
 
     /// One termination hold ends. Returns whether that set termination off.
     pub(super) fn leave(&mut self) -> bool {
-        self.step(|state, _, effects| state.release_termination_holds(1, effects));
+        self.step(|state, _| state.release_termination_holds(1));
         self.effects.terminate == [ROOT]
     }
 
     pub(super) fn finish_terminating(&mut self) {
-        self.step(|state, _, effects| state.finish_terminating(ROOT, effects));
+        self.step(|state, _| state.finish_terminating(ROOT));
     }
 
     /// What the last step took out of the queue.

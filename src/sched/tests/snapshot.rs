@@ -29,7 +29,7 @@ fn every_effect_but_the_first_unpark_is_more_to_do() {
     let mut expired = Rig::new(threads_first(1, 1));
     expired.submit(within(0));
     expired.timer();
-    assert!(!Orders { unpark: Some(1), ..Orders::new() }.has_more());
+    assert!(Orders { unpark: Some(1), ..Orders::new() }.take().is_none());
     let more = [
         Orders { spawn: 1, ..Orders::new() },
         Orders { timer: Some(TimerOrder::Wake), ..Orders::new() },
@@ -38,5 +38,5 @@ fn every_effect_but_the_first_unpark_is_more_to_do() {
         Orders { wake: vec![1], ..Orders::new() },
         Orders { removed: expired.effects.removed, ..Orders::new() },
     ];
-    assert!(more.iter().all(Orders::has_more));
+    assert!(more.into_iter().all(|mut orders| orders.take().is_some()));
 }

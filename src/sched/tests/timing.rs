@@ -45,7 +45,7 @@ fn a_failed_timer_fails_delayed_jobs_and_ends_timed_waits() {
     let mut rig = Rig::new(threads_first(1, 9));
     rig.submit_all([due_at(5), within(5)]);
     rig.watch(Until::Idle, 50, 7);
-    rig.step(|state, _, effects| state.timer_failed(&no_thread(), effects));
+    rig.step(|state, _| state.timer_failed(&no_thread()));
     assert_eq!(rig.removed(), [(1, Outcome::SpawnFailed)]);
     assert_eq!((rig.stats().thread_spawn_failures, &rig.effects.wake), (1, &vec![7]));
     rig.at(5).arrive(1);

@@ -7,9 +7,7 @@ mod submitters;
 mod threads;
 
 use super::super::timing::Timer;
-use super::super::{
-    Effects, Entry, Phase, Request, Reservation, Room, Run, State, Ticket, TimerOrder,
-};
+use super::super::{Phase, Request, Reservation, Room, Run, State, Ticket, TimerOrder};
 use super::rig::{Job, JobId, Machine, Orders, WakerId, WorkerId};
 use crate::base::clock::Tick;
 use crate::model::Limits;
@@ -57,7 +55,7 @@ pub(super) enum Doing {
         triggering_job: Option<JobId>,
     },
     /// The first is its own job, and the rest run inline.
-    Running(Vec<(Run, Entry<Job>)>),
+    Running(Vec<(Run, Job, i32)>),
     Asleep {
         idle_since: Tick,
         until: Tick,
@@ -80,6 +78,8 @@ pub(super) struct Expected {
     /// Rises in the order in which jobs were submitted, fell due or yielded.
     pub(super) arrival: u64,
     pub(super) due: Tick,
+    /// When the queue says that it fell due, which ageing counts from.
+    pub(super) stamp: Tick,
     pub(super) deadline: Tick,
     pub(super) priority: i32,
     pub(super) pinned: bool,
@@ -136,38 +136,44 @@ impl World {
     pub(super) fn apply(&mut self, event: Event, now: Tick) {
         let (phase, excess) = (self.state.phase(ROOT), self.excess());
         let may_overfill = self.may_overfill(event);
-        let mut effects = Effects::new();
-        let triggering_job = self.perform(event, now, &mut effects);
+        let triggering_job = self.perform(event, now);
+        let effects = *self.state.effects.take_all();
         self.carry_out(effects, triggering_job, now);
         assert!(self.state.phase(ROOT) >= phase, "phases only advance");
         assert!(may_overfill || self.excess() <= excess, "admitted past the capacity");
+        for entry in self.state.queue_head(ROOT) {
+            self.queue
+                .iter_mut()
+                .filter(|job| job.id == entry.job.id)
+                .for_each(|job| job.stamp = entry.since);
+        }
         self.check(now);
     }
 
     /// Returns the job that new threads are started for.
-    fn perform(&mut self, event: Event, now: Tick, effects: &mut Orders) -> Option<JobId> {
+    fn perform(&mut self, event: Event, now: Tick) -> Option<JobId> {
         match event {
-            Event::Submit(request) => return self.submit(request, now, effects),
-            Event::Spend(claimant, request) => return self.spend(claimant, request, now, effects),
-            Event::Abort(id) => self.abort(id, effects),
-            Event::Reserve(room) => self.reserve(room, effects),
-            Event::Release { claimant, polled } => self.release(claimant, polled, effects),
-            Event::Proceed(worker) => self.proceed(worker, now, effects),
-            Event::TimeOut(worker) => self.time_out(worker, now, effects),
-            Event::Yield(worker) => self.give_way(worker, now, effects),
-            Event::Join(worker, id) => self.join(worker, id, now, effects),
-            Event::FailSpawn { worker, rest } => self.fail_spawn(worker, rest, effects),
-            Event::Prestart => self.state.prestart(effects),
-            Event::TimerVisit => self.timer_visit(now, effects),
-            Event::TimerFails => self.fail_timer(effects),
-            Event::Reconfigure(limits) => self.reconfigure(limits, now, effects),
-            Event::Shutdown => self.state.shutdown(ROOT, now, effects),
-            Event::ShutdownNow => self.shutdown_now(effects),
+            Event::Submit(request) => return self.submit(request, now),
+            Event::Spend(claimant, request) => return self.spend(claimant, request, now),
+            Event::Abort(id) => self.abort(id),
+            Event::Reserve(room) => self.reserve(room),
+            Event::Release { claimant, polled } => self.release(claimant, polled),
+            Event::Proceed(worker) => self.proceed(worker, now),
+            Event::TimeOut(worker) => self.time_out(worker, now),
+            Event::Yield(worker) => self.give_way(worker, now),
+            Event::Join(worker, id) => self.join(worker, id, now),
+            Event::FailSpawn { worker, rest } => self.fail_spawn(worker, rest),
+            Event::Prestart => self.state.prestart(),
+            Event::TimerVisit => self.timer_visit(now),
+            Event::TimerFails => self.fail_timer(),
+            Event::Reconfigure(limits) => self.reconfigure(limits, now),
+            Event::Shutdown => self.state.shutdown(ROOT, now),
+            Event::ShutdownNow => self.shutdown_now(),
             Event::HoldEnds => {
                 self.termination_holds -= 1;
-                self.state.release_termination_holds(1, effects);
+                self.state.release_termination_holds(1);
             }
-            Event::FinishTerminating => self.state.finish_terminating(ROOT, effects),
+            Event::FinishTerminating => self.state.finish_terminating(ROOT),
         }
         None
     }

@@ -1,7 +1,7 @@
 //! What users of a pool do.
 
 use super::super::super::{Claim, Request, Reservation, Room, indexes};
-use super::super::rig::{Job, JobId, Orders, slot_of};
+use super::super::rig::{Job, JobId, slot_of};
 use super::{Claimant, Expected, World};
 use crate::base::clock::{NEVER, Tick};
 use crate::model::{Cause, Outcome};
@@ -9,12 +9,7 @@ use crate::model::{Limits, PolicyKind};
 use crate::sched::ROOT;
 
 impl World {
-    pub(super) fn submit(
-        &mut self,
-        request: Request,
-        now: Tick,
-        effects: &mut Orders,
-    ) -> Option<JobId> {
+    pub(super) fn submit(&mut self, request: Request, now: Tick) -> Option<JobId> {
         let (id, delayed, limits) = (self.next_serial(), request.due > now, *self.limits());
         let has_room = self.has_room(if delayed { Room::Queue } else { Room::Any });
         let victim = self.victim_for(request).filter(|_| !has_room && !delayed);
@@ -25,12 +20,12 @@ impl World {
         };
         let queued = self.state.levels(ROOT).queued;
 
-        let job = Job::new(id, (request.priority != 0).then_some(0));
-        let outcome = self.state.admit(ROOT, job, request, now, effects);
+        let job = Job::new(id);
+        let outcome = self.state.admit(ROOT, job, request, now);
         // Shedding comes first, and changes the room that there is.
-        if !effects.removed.iter().any(|(_, cause)| cause.outcome() == Outcome::Shed) {
+        if !self.state.effects.removed.iter().any(|(_, cause)| cause.outcome() == Outcome::Shed) {
             assert_eq!(outcome.is_ok(), fits && self.is_open(), "admission");
-            let evicted = effects.removed.iter().map(|(job, _)| job.id);
+            let evicted = self.state.effects.removed.iter().map(|(job, _)| job.id);
             assert!(evicted.eq(victim.filter(|_| self.is_open())), "should evict {victim:?}");
         }
         if let Err(refusal) = outcome {
@@ -52,7 +47,16 @@ impl World {
         let pool_wait = if request.claim == Claim::Forced { NEVER } else { limits.max_queue_wait };
         let deadline = due.saturating_add(request.max_wait.unwrap_or(pool_wait));
         let priority = request.priority;
-        self.queue.push(Expected { id, arrival: id, due, deadline, priority, pinned, delayed });
+        self.queue.push(Expected {
+            id,
+            arrival: id,
+            due,
+            stamp: due,
+            deadline,
+            priority,
+            pinned,
+            delayed,
+        });
         self.submitted += 1;
         Some(id)
     }
@@ -80,16 +84,19 @@ impl World {
         }
     }
 
-    pub(super) fn abort(&mut self, id: JobId, effects: &mut Orders) {
-        let found =
-            self.state.cancel(ROOT, (slot_of(&self.state, id), id), Outcome::Aborted, effects);
+    pub(super) fn abort(&mut self, id: JobId) {
+        let found = self.state.cancel(ROOT, (slot_of(&self.state, id), id), Outcome::Aborted);
         let queued = self.queue.iter().any(|job| job.id == id);
-        assert_eq!((found, effects.removed.len()), (queued, usize::from(queued)), "invariant 7");
+        assert_eq!(
+            (found, self.state.effects.removed.len()),
+            (queued, usize::from(queued)),
+            "invariant 7"
+        );
     }
 
-    pub(super) fn reserve(&mut self, room: Room, effects: &mut Orders) {
+    pub(super) fn reserve(&mut self, room: Room) {
         let (waker, has_room) = (self.next_serial(), self.has_room(room));
-        let answer = self.state.reserve(ROOT, room, true, &mut Some(waker), effects);
+        let answer = self.state.reserve(ROOT, room, true, &mut Some(waker));
         assert_eq!(matches!(answer, Reservation::Refused(Cause::ShutDown)), !self.is_open());
         assert_eq!(matches!(answer, Reservation::Granted), self.is_open() && has_room);
         let ticket = match answer {
@@ -100,27 +107,20 @@ impl World {
         self.claimants.push(Claimant { waker, room, ticket, waiting: ticket.is_some() });
     }
 
-    pub(super) fn spend(
-        &mut self,
-        claimant: usize,
-        request: Request,
-        now: Tick,
-        effects: &mut Orders,
-    ) -> Option<JobId> {
+    pub(super) fn spend(&mut self, claimant: usize, request: Request, now: Tick) -> Option<JobId> {
         let room = self.claimants.remove(claimant).room;
         // A job that was due when it was reserved for is still due.
         let due = if room == Room::Any { 0 } else { request.due };
-        self.submit(Request { claim: Claim::Permit(room), due, ..request }, now, effects)
+        self.submit(Request { claim: Claim::Permit(room), due, ..request }, now)
     }
 
-    pub(super) fn release(&mut self, claimant: usize, polled: bool, effects: &mut Orders) {
+    pub(super) fn release(&mut self, claimant: usize, polled: bool) {
         let Claimant { waker, room, ticket, waiting } = self.claimants.remove(claimant);
-        let returned =
-            self.state.release(ROOT, room, ticket.filter(|_| waiting || !polled), effects);
+        let returned = self.state.release(ROOT, room, ticket.filter(|_| waiting || !polled));
         assert_eq!(returned, waiting.then_some(waker));
     }
 
-    pub(super) fn reconfigure(&mut self, limits: Limits, now: Tick, effects: &mut Orders) {
+    pub(super) fn reconfigure(&mut self, limits: Limits, now: Tick) {
         if indexes::needs(self.limits()) != indexes::needs(&limits) {
             // New indexes order the jobs by when they fell due, not by when the timer saw so.
             let due = self.state.queue_head(ROOT).filter(|entry| !entry.delayed);
@@ -130,12 +130,12 @@ impl World {
                 self.requeue(id);
             }
         }
-        self.state.reconfigure(ROOT, limits, now, effects);
+        self.state.reconfigure(ROOT, limits, now);
     }
 
-    pub(super) fn shutdown_now(&mut self, effects: &mut Orders) {
+    pub(super) fn shutdown_now(&mut self) {
         let promised = self.free_threads().min(self.due());
-        for entry in self.state.shutdown_now(ROOT, effects) {
+        for entry in self.state.shutdown_now(ROOT) {
             self.settle(entry.job.id, Outcome::Drained);
         }
         assert_eq!(self.queue.len(), promised, "only jobs that have a thread stay");
