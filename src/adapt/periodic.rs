@@ -80,10 +80,8 @@ impl JobBuilder<'_> {
         T: Send + 'static,
     {
         if schedule.period == 0 {
-            return Err(BuildError::new(
-                self.pool.name(),
-                "a periodic job's period is zero; give it one above zero",
-            ));
+            let problem = "a periodic job's period is zero; give it one above zero";
+            return Err(BuildError::new(self.pool.name(), problem));
         }
         let status = Arc::new(Mutex::new(Status {
             unread: VecDeque::new(),

@@ -1,7 +1,9 @@
 //! The builder: the settings that last for a pool's life, and `build`.
 
 use std::fmt;
+use std::sync::Arc;
 
+use super::executor::Owner;
 use super::{Changes, ThreadPoolExecutor, WeakPool};
 use crate::model::{BuildError, StaticSettings};
 use crate::runtime::{Hooks, Pool};
@@ -133,7 +135,9 @@ impl Builder {
         limits.validate(&settings.name)?;
         let handler = changes.rejection_policy.and_then(|policy| policy.handler());
         let pool = Pool::new(&settings, limits, handler, self.hooks);
-        Ok(ThreadPoolExecutor::new(pool, self.weak, settings, in_code))
+        let owner = Arc::new(Owner { pool, settings, in_code });
+        self.weak.bind(&owner);
+        Ok(ThreadPoolExecutor { owner })
     }
 }
 

@@ -4,14 +4,14 @@ use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
-use super::{Builder, Changes, Reconfiguration, WeakPool};
+use super::{Builder, Changes, Reconfiguration};
 use crate::model::{BuildError, Dump, StaticSettings, Stats};
 use crate::runtime::{Pool, RejectionPolicy};
 
 /// What users' handles share. Workers and jobs do not hold it, so it drops with the last handle.
 #[cfg_attr(not(feature = "serde"), expect(dead_code))]
 pub(super) struct Owner {
-    pool: Arc<Pool>,
+    pub(super) pool: Arc<Pool>,
     pub(super) settings: StaticSettings,
     /// What a reloaded config is laid over.
     pub(super) in_code: (StaticSettings, Changes),
@@ -55,17 +55,6 @@ impl ThreadPoolExecutor {
     /// ```
     pub fn builder() -> Builder {
         Builder::new()
-    }
-
-    pub(super) fn new(
-        pool: Arc<Pool>,
-        weak: WeakPool,
-        settings: StaticSettings,
-        in_code: (StaticSettings, Changes),
-    ) -> Self {
-        let owner = Arc::new(Owner { pool, settings, in_code });
-        weak.bind(&owner);
-        Self { owner }
     }
 
     #[inline]

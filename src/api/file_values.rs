@@ -107,38 +107,20 @@ impl Visitor<'_> for SpanVisitor {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum GrowthName {
-    QueueFirst,
-    ThreadsFirst,
-}
+/// Defines `$name` as the variants of `$kind` that a file can spell, in snake case.
+macro_rules! named {
+    ($name:ident for $kind:ident: $($variant:ident),*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub(super) enum $name { $($variant),* }
 
-impl From<GrowthName> for Growth {
-    fn from(name: GrowthName) -> Self {
-        match name {
-            GrowthName::QueueFirst => Self::QueueFirst,
-            GrowthName::ThreadsFirst => Self::ThreadsFirst,
+        impl From<$name> for $kind {
+            fn from(name: $name) -> Self {
+                match name { $($name::$variant => Self::$variant),* }
+            }
         }
-    }
+    };
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum PolicyName {
-    Abort,
-    CallerRuns,
-    Discard,
-    DiscardOldest,
-}
-
-impl From<PolicyName> for RejectionPolicy {
-    fn from(name: PolicyName) -> Self {
-        match name {
-            PolicyName::Abort => Self::Abort,
-            PolicyName::CallerRuns => Self::CallerRuns,
-            PolicyName::Discard => Self::Discard,
-            PolicyName::DiscardOldest => Self::DiscardOldest,
-        }
-    }
-}
+named!(GrowthName for Growth: QueueFirst, ThreadsFirst);
+named!(PolicyName for RejectionPolicy: Abort, CallerRuns, Discard, DiscardOldest);

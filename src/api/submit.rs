@@ -133,8 +133,7 @@ impl ThreadPoolExecutor {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let reserve = self.reserve();
-        wait_and_join(Unsubmitted(Some(reserve.package(job))), reserve)
+        self.job().submit_wait(job)
     }
 
     /// [`reserve`](Self::reserve) for plain threads.
@@ -209,9 +208,9 @@ impl JobBuilder<'_> {
     {
         let options = self.options.located();
         if const { is_large::<F, T>() } {
-            self.pool.pool().try_submit(Boxed(Box::new(job)), &options)
+            self.pool.pool().try_submit(Boxed(Box::new(job)), &options, |work| *work.0)
         } else {
-            self.pool.pool().try_submit(Plain(job), &options)
+            self.pool.pool().try_submit(Plain(job), &options, |work| work.0)
         }
     }
 

@@ -90,17 +90,13 @@ impl Cause {
             }
             Self::Expired(limit) => {
                 let limit = duration(*limit);
-                write!(
-                    f,
-                    "pool {pool:?} did not start the job within its max_queue_wait of {limit:?}"
-                )
+                write!(f, "pool {pool:?} did not start the job within its ")?;
+                write!(f, "max_queue_wait of {limit:?}")
             }
             Self::Shed(target) => {
                 let target = duration(*target);
-                write!(
-                    f,
-                    "pool {pool:?} is overloaded and shed the job: waits stayed above {target:?}"
-                )
+                write!(f, "pool {pool:?} is overloaded and shed the job: ")?;
+                write!(f, "waits stayed above {target:?}")
             }
             Self::TimeLimit(limit) => {
                 let limit = duration(*limit);

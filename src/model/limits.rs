@@ -56,10 +56,8 @@ impl Default for StaticSettings {
 impl StaticSettings {
     pub(crate) fn validate(&self) -> Result<(), BuildError> {
         if self.name.contains('\0') {
-            return Err(BuildError::new(
-                &self.name,
-                "name contains a NUL, which a thread's name cannot; remove it",
-            ));
+            let problem = "name contains a NUL, which a thread's name cannot; remove it";
+            return Err(BuildError::new(&self.name, problem));
         }
         Ok(())
     }

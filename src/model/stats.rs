@@ -122,7 +122,7 @@ macro_rules! stats {
                 }
             }
 
-            pub(super) fn outcomes(&self) -> [(&'static str, u64); Outcome::COUNT] {
+            pub(crate) fn outcomes(&self) -> [(&'static str, u64); Outcome::COUNT] {
                 [$((stringify!($outcome), self.$outcome),)*]
             }
         }

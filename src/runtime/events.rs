@@ -44,7 +44,7 @@ impl Throttle {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Events {
     pool: Box<str>,
     rejections: Throttle,
@@ -55,13 +55,7 @@ pub(crate) struct Events {
 
 impl Events {
     pub(crate) fn new(pool: &str) -> Self {
-        Self {
-            pool: pool.into(),
-            rejections: Throttle::default(),
-            expiries: Throttle::default(),
-            panics: Throttle::default(),
-            spawn_failures: Throttle::default(),
-        }
+        Self { pool: pool.into(), ..Self::default() }
     }
 
     pub(crate) fn thread_started(&self, thread: &str) {
@@ -109,27 +103,12 @@ impl Events {
         let Limits { core_threads, max_threads, queue_capacity, policy, .. } = *new;
         if old.is_some() {
             let keep_alive_seconds = crate::base::clock::duration(new.keep_alive).as_secs_f64();
-            emit!(
-                info,
-                self,
-                "reconfigured",
-                core_threads,
-                max_threads,
-                queue_capacity,
-                keep_alive_seconds,
-                ?policy,
-                "pool reconfigured"
-            );
+            emit! { info, self, "reconfigured", core_threads, max_threads, queue_capacity,
+            keep_alive_seconds, ?policy, "pool reconfigured" }
         }
         if new.max_is_unreachable() && !old.is_some_and(Limits::max_is_unreachable) {
-            emit!(
-                warn,
-                self,
-                "max_threads_unreachable",
-                core_threads,
-                max_threads,
-                "an unbounded queue never fills, so this pool stays at core_threads; bound it or use Growth::ThreadsFirst"
-            );
+            emit! { warn, self, "max_threads_unreachable", core_threads, max_threads,
+            "an unbounded queue never fills, so this pool stays at core_threads; bound it or use Growth::ThreadsFirst" }
         }
     }
 

@@ -8,7 +8,6 @@ use crate::base::clock::{NEVER, Tick, duration};
 use crate::base::sync::Padded;
 use crate::model::{Dump, DumpedJob, JobId, Origin, Stats};
 use crate::sched::GroupId;
-use crate::task::Header;
 
 /// How much of the queue a dump shows.
 const DUMPED_QUEUE_HEAD: usize = 32;
@@ -35,14 +34,8 @@ impl RunningJobs {
         let jobs = &mut self.0[worker].0;
         let outer = || jobs.last().map(|outer| (outer.group, outer.started));
         let (group, started) = start.or_else(outer).expect("a guest runs inside a job");
-        let Header { id, origin, .. } = job.header();
-        jobs.push(RunningJob {
-            id: *id,
-            origin: origin.clone(),
-            group,
-            started,
-            reported_slow: false,
-        });
+        let (id, origin) = (job.header().id, job.header().origin.clone());
+        jobs.push(RunningJob { id, origin, group, started, reported_slow: false });
     }
 
     #[inline]

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use metrics::{Counter, Gauge, Histogram, Unit, counter, gauge, histogram};
+use metrics::{Counter, Gauge, Histogram, Unit, counter, describe_histogram, gauge, histogram};
 
 use super::shared::Locked;
 use crate::base::clock::{Tick, duration};
@@ -123,12 +123,8 @@ impl Meters {
         metrics::describe_counter!(FINISHED, "Jobs that left the pool, by outcome");
         metrics::describe_counter!(SPAWN_FAILURES, "Attempts to start a thread that failed");
         metrics::describe_counter!(SLOW_JOBS, "Jobs that passed the slow-job threshold");
-        metrics::describe_histogram!(
-            QUEUE_WAIT,
-            Unit::Seconds,
-            "From when a job was due until it started"
-        );
-        metrics::describe_histogram!(RUN_TIME, Unit::Seconds, "How long a job held a thread");
+        describe_histogram!(QUEUE_WAIT, Unit::Seconds, "From when a job was due until it started");
+        describe_histogram!(RUN_TIME, Unit::Seconds, "How long a job held a thread");
         let labels = [("pool", pool.to_owned())];
         Self {
             gauges: GAUGES.map(|(name, _)| gauge!(name, &labels)),

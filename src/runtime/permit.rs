@@ -67,14 +67,10 @@ impl Permit {
             Grant::Slot(room) => self.pool.submit(handle, &self.options, Claim::Permit(room)),
             Grant::NoSlot => self.pool.submit(handle, &self.options, Claim::Forced),
             Grant::Refused(cause) => {
-                self.report(handle.id(), &cause);
+                self.pool.report_rejection(handle.id(), &self.options.origin, cause.kind());
                 handle.job().discard(cause);
             }
         }
-    }
-
-    fn report(&self, id: JobId, cause: &Cause) {
-        self.pool.report_rejection(id, &self.options.origin, cause.kind(), self.pool.clock().now());
     }
 
     /// Turns a refusal into its error.
@@ -82,7 +78,7 @@ impl Permit {
         match mem::replace(&mut self.grant, Grant::NoSlot) {
             Grant::Refused(cause) => {
                 let id = JobId::next();
-                self.report(id, &cause);
+                self.pool.report_rejection(id, &self.options.origin, cause.kind());
                 Err(JoinError::new(id, &self.pool.common.name, cause))
             }
             grant => {

@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use super::submit::Refused;
 use super::{PendingJob, Pool, Queued};
-use crate::base::clock::Tick;
 use crate::base::contain::contain;
 use crate::base::sync::per_thread;
 use crate::model::{Cause, ErrorKind, JobId, JobInfo, Options, Origin, Outcome, Start};
@@ -25,14 +24,8 @@ per_thread! {
 }
 
 impl Pool {
-    pub(super) fn report_rejection(
-        &self,
-        id: JobId,
-        origin: &Origin,
-        reason: ErrorKind,
-        now: Tick,
-    ) {
-        self.events.job_rejected(id, origin, reason, now);
+    pub(super) fn report_rejection(&self, id: JobId, origin: &Origin, reason: ErrorKind) {
+        self.events.job_rejected(id, origin, reason, self.clock().now());
         if let Some(hook) = &self.on_rejection {
             contain(|| hook(&JobInfo { id, origin: origin.clone() }, reason));
         }
@@ -61,13 +54,7 @@ impl Pool {
 pub(super) fn resolve_removed(job: Queued, cause: Cause) {
     if cause.kind() != ErrorKind::Aborted {
         let pool = current_pool(&*job);
-        let pool = Pool::of(&**pool);
-        pool.report_rejection(
-            job.header().id,
-            &job.header().origin,
-            cause.kind(),
-            pool.clock().now(),
-        );
+        Pool::of(&**pool).report_rejection(job.header().id, &job.header().origin, cause.kind());
     }
     discard_without_deep_nesting(job, cause);
 }

@@ -6,9 +6,7 @@ use std::sync::Arc;
 use super::{Pool, Queued, RejectionHandler};
 use crate::model::{Options, Origin, Outcome, Stats, TrySubmitError};
 use crate::sched::{Claim, Phase, Refusal, Request};
-use crate::task::{
-    Boxed, Cell, Closure, Header, Job, JoinHandle, Plain, Work, expect_result, is_large,
-};
+use crate::task::{Boxed, Cell, Header, Job, JoinHandle, Plain, Work, expect_result, is_large};
 
 /// A job that was counted and reported, and did not get in. Its handle is not yet resolved.
 pub(super) struct Refused {
@@ -50,20 +48,20 @@ impl Pool {
     }
 
     #[inline]
-    pub(crate) fn try_submit<F, W: Closure<F>>(
+    pub(crate) fn try_submit<F, W: Work>(
         self: &Arc<Self>,
         work: W,
         options: &Options,
+        unwrap: fn(W) -> F,
     ) -> Result<JoinHandle<W::Output>, TrySubmitError<F>> {
         let cell = Cell::new(Arc::clone(self) as _, options.origin.clone(), work);
         let Err(refused) = self.admit(Arc::clone(&cell) as _, cell.header(), options, Claim::Try)
         else {
             return Ok(JoinHandle::new(cell));
         };
-        let (work, _) =
-            cell.take_work().expect("a refused job has no handle that could have taken its work");
+        let (work, _) = cell.take_work().expect("a refused job has no handle to abort it");
         let error = cell.header().error(refused.refusal.cause);
-        Err(TrySubmitError { error, closure: work.into_closure() })
+        Err(TrySubmitError { error, closure: unwrap(work) })
     }
 
     /// `header` is that of `job`, borrowed from a reference that the caller keeps.
@@ -113,7 +111,7 @@ impl Pool {
         self.shared.apply(effects);
         // An offer to a spare thread was never a job of the pool's.
         if let (Err(refused), false) = (&admitted, claim == Claim::SpareThread) {
-            self.report_rejection(header.id, &header.origin, refused.refusal.cause.kind(), now);
+            self.report_rejection(header.id, &header.origin, refused.refusal.cause.kind());
         }
         admitted
     }

@@ -146,7 +146,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
 
     /// Whether due jobs are waiting for a thread.
     pub(crate) fn is_contended(&self) -> bool {
-        self.groups.ids().any(|id| self.groups[id].backlog() > 0)
+        self.groups.iter().any(|group| group.backlog() > 0)
     }
 
     /// Evicts a job that does not rank above `priority`, if the policy is to and there is one.
@@ -180,9 +180,8 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     ) -> bool {
         let found = self.groups[id].queue.holds(slot, job);
         if found {
-            self.effects
-                .removed
-                .push((self.groups[id].withdraw(slot, outcome).job, Cause::Aborted));
+            let entry = self.groups[id].withdraw(slot, outcome);
+            self.effects.removed.push((entry.job, Cause::Aborted));
             self.finish_step(id);
         }
         found

@@ -24,7 +24,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         if self.groups[id].held > 0 {
             self.review_held_slots(id);
         }
-        while self.threads.free_slots() > 0 && self.groups.ids().any(|id| self.grant(id)) {}
+        while self.threads.free_slots() > 0 && (0..self.groups.len()).any(|id| self.grant(id)) {}
         while self.serve_waiter(id) {}
     }
 

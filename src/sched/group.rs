@@ -1,7 +1,5 @@
 //! A group: jobs that share a queue, limits and books.
 
-use std::ops::{Index, IndexMut};
-
 use super::line::Line;
 use super::queue::Queue;
 use super::timing::GroupTiming;
@@ -117,35 +115,5 @@ impl<J: Payload, W> Group<J, W> {
     /// Withdraws a job, for the step's caller to resolve with `cause`.
     pub(super) fn fail<P>(&mut self, slot: Slot, cause: Cause, effects: &mut Effects<J, P, W>) {
         effects.removed.push((self.withdraw(slot, cause.outcome()).job, cause));
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Groups<J, W>(Vec<Group<J, W>>);
-
-impl<J, W> Groups<J, W> {
-    pub(super) fn new(root: Group<J, W>) -> Self {
-        Self(vec![root])
-    }
-
-    #[inline]
-    pub(super) fn ids(&self) -> std::ops::Range<GroupId> {
-        0..self.0.len()
-    }
-}
-
-impl<J, W> Index<GroupId> for Groups<J, W> {
-    type Output = Group<J, W>;
-
-    #[inline]
-    fn index(&self, id: GroupId) -> &Group<J, W> {
-        &self.0[id]
-    }
-}
-
-impl<J, W> IndexMut<GroupId> for Groups<J, W> {
-    #[inline]
-    fn index_mut(&mut self, id: GroupId) -> &mut Group<J, W> {
-        &mut self.0[id]
     }
 }

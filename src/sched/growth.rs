@@ -35,7 +35,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         self.revoke_unkept_promises();
         let cause = || Cause::SpawnFailed(Arc::clone(error));
         if self.threads.count == 0 {
-            for id in self.groups.ids() {
+            for id in 0..self.groups.len() {
                 while let Some(slot) = self.groups[id].queue.best() {
                     self.groups[id].fail(slot, cause(), &mut self.effects);
                 }
@@ -68,7 +68,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     }
 
     pub(super) fn finish_step_for_all(&mut self) {
-        for id in self.groups.ids() {
+        for id in 0..self.groups.len() {
             self.finish_step(id);
             self.note_queued(id);
         }

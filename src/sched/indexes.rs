@@ -50,11 +50,8 @@ impl Indexes {
     /// Adds `entry` to the sets that it belongs in, or takes it out of them.
     pub(super) fn update<J>(&mut self, slot: Slot, entry: &Entry<J>, present: bool) {
         let head_start = i128::from(entry.priority) * i128::from(self.aging_step);
-        set_member(
-            &mut self.by_aged_priority,
-            (i128::from(entry.since) - head_start, slot),
-            present,
-        );
+        let aged = i128::from(entry.since) - head_start;
+        set_member(&mut self.by_aged_priority, (aged, slot), present);
         if !entry.pinned {
             set_member(&mut self.by_rank, (entry.priority, entry.since, slot), present);
             set_member(&mut self.by_age, (entry.since, slot), present);

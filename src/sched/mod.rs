@@ -40,11 +40,12 @@ pub(crate) use timing::TimerStep;
 pub(crate) use watchers::Until;
 pub(crate) use workers::{Inline, Run, Step, Visit};
 
+use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::Slot;
 use crate::model::Limits;
-use group::{Group, Groups};
+use group::Group;
 use threads::Threads;
-use timing::Timing;
+use timing::Timer;
 
 /// What the state machine needs from a job. None of it is user code.
 pub(crate) trait Payload {
@@ -57,16 +58,24 @@ pub(crate) trait Payload {
 #[repr(C)] // What every job writes comes first, to share a cache line with the lock.
 pub(crate) struct State<J, P, W> {
     threads: Threads<P>,
-    groups: Groups<J, W>,
+    /// By `GroupId`.
+    groups: Vec<Group<J, W>>,
     /// What the current step leaves for its caller, who empties it before unlocking.
     pub(crate) effects: Effects<J, P, W>,
-    timing: Timing,
+    timer: Timer,
+    timer_idle_since: Tick,
 }
 
 impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     pub(crate) fn new(limits: Limits) -> Self {
-        let (threads, groups) = (Threads::new(limits), Groups::new(Group::new(limits)));
-        Self { threads, groups, effects: Effects::new(), timing: Timing::NEW }
+        let (threads, groups) = (Threads::new(limits), vec![Group::new(limits)]);
+        Self {
+            threads,
+            groups,
+            effects: Effects::new(),
+            timer: Timer::Off,
+            timer_idle_since: NEVER,
+        }
     }
 
     /// Ends a step that changed group `id`: acts on whatever the step made possible.

@@ -32,16 +32,6 @@ pub(crate) enum TimerStep {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Timing {
-    pub(super) timer: Timer,
-    pub(super) timer_idle_since: Tick,
-}
-
-impl Timing {
-    pub(super) const NEW: Self = Self { timer: Timer::Off, timer_idle_since: NEVER };
-}
-
-#[derive(Clone, Debug)]
 pub(super) struct GroupTiming {
     find_slow_jobs_at: Tick,
     /// Since when the oldest job has been over the target wait without a break.
@@ -61,8 +51,8 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         if moment == NEVER {
             return;
         }
-        self.timing.timer_idle_since = NEVER;
-        match self.timing.timer {
+        self.timer_idle_since = NEVER;
+        match self.timer {
             Timer::Off => {
                 self.threads.termination_holds += 1;
                 self.effects.timer = Some(TimerOrder::Start);
@@ -72,13 +62,13 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
             }
             Timer::AsleepUntil(_) | Timer::Awake => return,
         }
-        self.timing.timer = Timer::Awake;
+        self.timer = Timer::Awake;
     }
 
     /// Has the timer thread, if there is one, think again about when to exit.
     pub(super) fn rouse_timer(&mut self) {
-        if let Timer::AsleepUntil(_) = self.timing.timer {
-            self.timing.timer = Timer::Awake;
+        if let Timer::AsleepUntil(_) = self.timer {
+            self.timer = Timer::Awake;
             self.effects.timer = Some(TimerOrder::Wake);
         }
     }
@@ -116,9 +106,9 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
 
     /// Does what is due at `now`.
     pub(crate) fn timer_visit(&mut self, now: Tick) -> TimerStep {
-        self.timing.timer = Timer::Awake;
+        self.timer = Timer::Awake;
         let mut until = NEVER;
-        for id in self.groups.ids() {
+        for id in 0..self.groups.len() {
             self.ring(id, now);
             let group = &mut self.groups[id];
             if group.timing.find_slow_jobs_at <= now {
@@ -130,15 +120,15 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
             until = until.min(group.next_alarm());
         }
         if until == NEVER {
-            self.timing.timer_idle_since = self.timing.timer_idle_since.min(now);
+            self.timer_idle_since = self.timer_idle_since.min(now);
             let keep_alive = self.threads.limits.keep_alive.max(MIN_TIMER_KEEP_ALIVE);
-            until = self.timing.timer_idle_since.saturating_add(keep_alive);
+            until = self.timer_idle_since.saturating_add(keep_alive);
         }
         if until <= now || self.groups[ROOT].phase == Phase::Terminated {
-            self.timing.timer = Timer::Off;
+            self.timer = Timer::Off;
             return TimerStep::Exit;
         }
-        self.timing.timer = Timer::AsleepUntil(until);
+        self.timer = Timer::AsleepUntil(until);
         TimerStep::SleepUntil(until)
     }
 
@@ -162,9 +152,9 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     /// The timer thread could not start. Fails the delayed jobs, and ends timed waits early.
     /// Workers still check deadlines, and the next timed job tries again.
     pub(crate) fn timer_failed(&mut self, error: &Arc<io::Error>) {
-        self.timing = Timing::NEW;
+        (self.timer, self.timer_idle_since) = (Timer::Off, NEVER);
         self.groups[ROOT].ledger.thread_spawn_failures += 1;
-        for id in self.groups.ids() {
+        for id in 0..self.groups.len() {
             let group = &mut self.groups[id];
             group.timing = GroupTiming::NEW;
             while let Some((_, slot)) = group.queue.first_delayed() {

@@ -87,15 +87,8 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
                 let group = &mut self.groups[run.group];
                 group.ledger.stopped(run.label, run.started, now);
                 let (Run { label, priority, .. }, since, deadline) = (run, now, NEVER);
-                group.queue.push(Entry {
-                    job,
-                    since,
-                    deadline,
-                    priority,
-                    label,
-                    pinned: true,
-                    delayed: false,
-                });
+                let (pinned, delayed) = (true, false);
+                group.queue.push(Entry { job, since, deadline, priority, label, pinned, delayed });
                 self.free_worker(run, now);
             }
         }
@@ -108,7 +101,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     /// group again. It turns `run` into the next job's and has no effects, or else it does nothing.
     #[inline(always)]
     pub(crate) fn run_next(&mut self, run: &mut Run, outcome: Outcome, now: Tick) -> Option<J> {
-        let (alone, group) = (self.groups.ids().len() == 1, &mut self.groups[run.group]);
+        let (alone, group) = (self.groups.len() == 1, &mut self.groups[run.group]);
         let is_simple = group.backlog() > 0
             && (group.held | group.line.len()) == 0
             && group.limits.shed_target == NEVER

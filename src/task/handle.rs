@@ -64,7 +64,7 @@ impl<T> JoinHandle<T> {
     pub(crate) fn take(&self) -> Result<T, JoinError> {
         let mut result = None;
         self.cell.take(&mut result);
-        result.expect("JoinHandle polled after completion")
+        result.unwrap_or_else(|| panic!("JoinHandle polled after completion"))
     }
 
     /// Cancels the job. If it has not started, it never will: its closure is dropped and its slot

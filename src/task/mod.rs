@@ -29,4 +29,4 @@ pub(crate) use header::{ABORTED, HELD, Header};
 pub(crate) use join_spin::expect_result;
 pub(crate) use run::{JobHooks, RunContext};
 pub(crate) use scheduler::{Common, Scheduler, current_pool, move_to};
-pub(crate) use work::{Boxed, Closure, Plain, Work, is_large};
+pub(crate) use work::{Boxed, Plain, Work, is_large};

@@ -23,11 +23,6 @@ pub(crate) trait Work: Send + Sized + 'static {
     fn unpack(stored: Self::Stored) -> Self::Output;
 }
 
-/// Work that is a user's closure.
-pub(crate) trait Closure<F>: Work {
-    fn into_closure(self) -> F;
-}
-
 pub(crate) struct Plain<F>(pub(crate) F);
 
 impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Work for Plain<F> {
@@ -45,12 +40,6 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Work for Plain<F> {
     }
 }
 
-impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Closure<F> for Plain<F> {
-    fn into_closure(self) -> F {
-        self.0
-    }
-}
-
 pub(crate) struct Boxed<F>(pub(crate) Box<F>);
 
 impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Work for Boxed<F> {
@@ -65,12 +54,6 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Work for Boxed<F> {
 
     fn unpack(stored: Box<T>) -> T {
         *stored
-    }
-}
-
-impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Closure<F> for Boxed<F> {
-    fn into_closure(self) -> F {
-        *self.0
     }
 }
 

@@ -4,7 +4,7 @@ use super::super::timing::Timer;
 use super::super::{Claim, Phase, Room};
 use super::rig::JobId;
 use super::view::{View, view};
-use super::world::{Doing, Event, Expected, OUTCOMES, World};
+use super::world::{Doing, Event, Expected, World};
 use crate::base::clock::{NEVER, Tick};
 use crate::sched::ROOT;
 
@@ -34,11 +34,7 @@ impl World {
             previous = Some(job.id);
             count += 1;
         }
-        assert_eq!(
-            (count, self.state.unstarted(ROOT)),
-            (self.queue.len(), count),
-            "a job was lost"
-        );
+        assert_eq!([self.queue.len(), self.state.unstarted(ROOT)], [count; 2], "a job was lost");
     }
 
     /// The reference for the order of service.
@@ -66,10 +62,8 @@ impl World {
             assert!(asleep == 0 || unparked > 0, "invariant 5: a due job waits on a sleeper");
         }
         assert_eq!((view.sleepers.len(), view.searching), (asleep, unparked), "stale idle count");
-        assert_eq!(
-            (view.running, view.termination_holds),
-            (self.running(), self.termination_holds)
-        );
+        assert_eq!(view.running, self.running());
+        assert_eq!(view.termination_holds, self.termination_holds);
 
         let limits = self.limits();
         let is_surplus = !self.is_open() || self.workers.len() > limits.max_threads;
@@ -107,10 +101,8 @@ impl World {
         if phase >= Phase::Tidying {
             assert!(is_empty, "terminated early");
         } else {
-            assert!(
-                self.is_open() || !is_empty || self.termination_holds > 0,
-                "missed termination"
-            );
+            let is_held = !is_empty || self.termination_holds > 0;
+            assert!(self.is_open() || is_held, "missed termination");
         }
         let timer_lingers = matches!(self.timer, Timer::AsleepUntil(_));
         assert!(phase != Phase::Terminated || !timer_lingers, "the timer outlives the pool");
@@ -119,21 +111,7 @@ impl World {
     /// Invariants 6 and 8.
     fn check_counters(&self, now: Tick) {
         let stats = self.state.stats(ROOT, now);
-        let outcomes: [u64; OUTCOMES] = [
-            stats.completed,
-            stats.panicked,
-            stats.aborted,
-            stats.rejected,
-            stats.discarded,
-            stats.evicted,
-            stats.expired,
-            stats.shed,
-            stats.shut_down,
-            stats.spawn_failed,
-            stats.caller_ran,
-            stats.delegated,
-            stats.drained,
-        ];
+        let outcomes = stats.outcomes().map(|outcome| outcome.1);
         assert_eq!((stats.submitted, outcomes), (self.submitted, self.outcomes));
         let live = (stats.queued + stats.running) as u64;
         assert_eq!(stats.submitted, live + outcomes.iter().sum::<u64>(), "invariant 8");

@@ -3,8 +3,7 @@
 use super::super::{Reservation, Room, TimerStep, Until};
 use super::rig::*;
 use crate::base::clock::NEVER;
-use crate::model::Cause;
-use crate::model::Limits;
+use crate::model::{Cause, Limits};
 
 #[test]
 fn freed_slots_go_to_the_longest_waiter_of_either_line() {

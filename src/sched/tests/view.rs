@@ -24,7 +24,7 @@ pub(super) fn view(state: &Machine) -> View {
         searching: state.threads.idle.searching,
         sleepers: state.threads.idle.sleepers.iter().map(|sleeper| sleeper.worker).collect(),
         reserved: [Room::Any, Room::Queue].map(|room| state.groups[ROOT].line.reserved(room)),
-        timer: state.timing.timer,
-        timer_is_idle: state.timing.timer_idle_since != NEVER,
+        timer: state.timer,
+        timer_is_idle: state.timer_idle_since != NEVER,
     }
 }

@@ -10,11 +10,8 @@ use super::super::timing::Timer;
 use super::super::{Phase, Request, Reservation, Room, Run, State, Ticket, TimerOrder};
 use super::rig::{Job, JobId, Machine, Orders, WakerId, WorkerId};
 use crate::base::clock::Tick;
-use crate::model::Limits;
-use crate::model::{Cause, Outcome};
+use crate::model::{Cause, Limits, Outcome};
 use crate::sched::ROOT;
-
-pub(super) const OUTCOMES: usize = Outcome::COUNT;
 
 /// One visit to the pool lock. Workers and claimants are named by their place in the world's lists.
 #[derive(Clone, Copy, Debug)]
@@ -110,7 +107,7 @@ pub(super) struct World {
     pub(super) termination_holds: usize,
     pub(super) terminations: usize,
     pub(super) submitted: u64,
-    pub(super) outcomes: [u64; OUTCOMES],
+    pub(super) outcomes: [u64; Outcome::COUNT],
     serial: u64,
 }
 
@@ -127,7 +124,7 @@ impl World {
             termination_holds: 0,
             terminations: 0,
             submitted: 0,
-            outcomes: [0; OUTCOMES],
+            outcomes: [0; Outcome::COUNT],
             serial: 0,
         }
     }
@@ -142,10 +139,8 @@ impl World {
         assert!(self.state.phase(ROOT) >= phase, "phases only advance");
         assert!(may_overfill || self.excess() <= excess, "admitted past the capacity");
         for entry in self.state.queue_head(ROOT) {
-            self.queue
-                .iter_mut()
-                .filter(|job| job.id == entry.job.id)
-                .for_each(|job| job.stamp = entry.since);
+            let expected = self.queue.iter_mut().filter(|job| job.id == entry.job.id);
+            expected.for_each(|job| job.stamp = entry.since);
         }
         self.check(now);
     }

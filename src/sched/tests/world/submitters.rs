@@ -4,8 +4,7 @@ use super::super::super::{Claim, Request, Reservation, Room, indexes};
 use super::super::rig::{Job, JobId, slot_of};
 use super::{Claimant, Expected, World};
 use crate::base::clock::{NEVER, Tick};
-use crate::model::{Cause, Outcome};
-use crate::model::{Limits, PolicyKind};
+use crate::model::{Cause, Limits, Outcome, PolicyKind};
 use crate::sched::ROOT;
 
 impl World {
@@ -29,10 +28,8 @@ impl World {
             assert!(evicted.eq(victim.filter(|_| self.is_open())), "should evict {victim:?}");
         }
         if let Err(refusal) = outcome {
-            assert_eq!(
-                (refusal.job.id, refusal.outcome),
-                (id, self.outcome_of_refused(request.claim, delayed))
-            );
+            let expected = self.outcome_of_refused(request.claim, delayed);
+            assert_eq!((refusal.job.id, refusal.outcome), (id, expected));
             if request.claim != Claim::SpareThread {
                 self.submitted += 1;
                 self.count(refusal.outcome);
@@ -46,17 +43,8 @@ impl World {
         let due = request.due.max(now);
         let pool_wait = if request.claim == Claim::Forced { NEVER } else { limits.max_queue_wait };
         let deadline = due.saturating_add(request.max_wait.unwrap_or(pool_wait));
-        let priority = request.priority;
-        self.queue.push(Expected {
-            id,
-            arrival: id,
-            due,
-            stamp: due,
-            deadline,
-            priority,
-            pinned,
-            delayed,
-        });
+        let (priority, arrival, stamp) = (request.priority, id, due);
+        self.queue.push(Expected { id, arrival, due, stamp, deadline, priority, pinned, delayed });
         self.submitted += 1;
         Some(id)
     }
@@ -87,11 +75,8 @@ impl World {
     pub(super) fn abort(&mut self, id: JobId) {
         let found = self.state.cancel(ROOT, (slot_of(&self.state, id), id), Outcome::Aborted);
         let queued = self.queue.iter().any(|job| job.id == id);
-        assert_eq!(
-            (found, self.state.effects.removed.len()),
-            (queued, usize::from(queued)),
-            "invariant 7"
-        );
+        let removed = self.state.effects.removed.len();
+        assert_eq!((found, removed), (queued, usize::from(queued)), "invariant 7");
     }
 
     pub(super) fn reserve(&mut self, room: Room) {

@@ -48,17 +48,9 @@ impl World {
 
     pub(super) fn give_way(&mut self, worker: usize, now: Tick) {
         let (run, job, priority) = self.jobs_of(worker).pop().unwrap();
-        let arrival = self.next_serial();
-        self.queue.push(Expected {
-            id: job.id,
-            arrival,
-            due: now,
-            deadline: NEVER,
-            stamp: now,
-            priority,
-            pinned: true,
-            delayed: false,
-        });
+        let (id, arrival, due, stamp) = (job.id, self.next_serial(), now, now);
+        let (deadline, pinned, delayed) = (NEVER, true, false);
+        self.queue.push(Expected { id, arrival, due, stamp, deadline, priority, pinned, delayed });
         self.visit(worker, Visit::Yielded(run, job), now);
     }
 
@@ -75,20 +67,15 @@ impl World {
 
         let step = self.state.visit(&id, visit, now);
         let best = self.state.queue_head(ROOT).next().filter(|entry| !entry.delayed);
+        let has_removed = !self.state.effects.removed.is_empty();
         match step {
             Step::Run(run, job) => self.take_job(worker, run, job, now),
             Step::ComeBack => {
-                assert!(
-                    best.is_none() && !self.state.effects.removed.is_empty(),
-                    "has no reason to leave"
-                );
+                assert!(best.is_none() && has_removed, "has no reason to leave");
                 self.workers[worker].doing = Doing::Starting { triggering_job: None };
             }
             Step::Sleep { idle_since, until, .. } => {
-                assert!(
-                    self.state.effects.removed.is_empty(),
-                    "runs destructors while it counts as asleep"
-                );
+                assert!(!has_removed, "runs destructors while it counts as asleep");
                 assert!(best.is_none() && self.is_open() && !surplus, "should not sleep");
                 assert!(until == retires_at && now < until, "sleeps until {until}");
                 self.workers[worker].doing = Doing::Asleep { idle_since, until };
@@ -179,11 +166,9 @@ impl World {
 
     pub(super) fn fail_timer(&mut self) {
         self.state.timer_failed(&no_thread());
-        let is_delayed = |job: &Job| self.expected(job.id).delayed;
-        assert!(
-            self.state.effects.removed.iter().all(|job| is_delayed(&job.0)),
-            "a due job needs no timer"
-        );
+        for (job, _) in &self.state.effects.removed {
+            assert!(self.expected(job.id).delayed, "a due job needs no timer");
+        }
         (self.timer, self.timer_is_starting, self.timer_failed) = (Timer::Off, false, true);
     }
 }
