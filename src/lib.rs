@@ -92,8 +92,8 @@ pub use api::{
     Builder, JobBuilder, Reconfiguration, ShutdownReport, ThreadPoolExecutor, WaitGuard, WeakPool,
 };
 pub use model::{
-    BuildError, Dump, DumpedJob, ErrorKind, Growth, JobId, JobInfo, JobReport, JoinError,
-    LabelStats, Stats, Timings, TrySubmitError,
+    BuildError, BuildErrorKind, Dump, DumpedJob, ErrorKind, Growth, JobId, JobInfo, JobReport,
+    JoinError, LabelStats, Stats, Timings, TrySubmitError,
 };
 pub use runtime::{
     PendingJob, Permit, RejectionHandler, RejectionPolicy, Reserve, WorkerLocal, WorkerThread,

@@ -81,7 +81,11 @@ impl JobBuilder<'_> {
     {
         if schedule.period == 0 {
             let problem = "a periodic job's period is zero; give it one above zero";
-            return Err(BuildError::new(self.pool.name(), problem));
+            return Err(BuildError::new(
+                crate::model::BuildErrorKind::InvalidValue,
+                self.pool.name(),
+                problem,
+            ));
         }
         let status = Arc::new(Mutex::new(Status {
             unread: VecDeque::new(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::executor::Owner;
 use super::{Changes, ThreadPoolExecutor, WeakPool};
-use crate::model::{BuildError, StaticSettings};
+use crate::model::{BuildError, BuildErrorKind, StaticSettings};
 use crate::runtime::{Hooks, Pool};
 
 /// Configures a [`ThreadPoolExecutor`]. Start from [`ThreadPoolExecutor::builder`] or from a preset
@@ -39,7 +39,13 @@ pub struct Builder {
 }
 
 impl Builder {
-    pub(crate) fn new() -> Self {
+    /// A builder with the defaults, the same as [`ThreadPoolExecutor::builder`].
+    ///
+    /// ```
+    /// let pool = offlane::Builder::new().max_threads(8).build()?;
+    /// # Ok::<(), offlane::BuildError>(())
+    /// ```
+    pub fn new() -> Self {
         Self {
             settings: StaticSettings::default(),
             changes: Changes::default(),
@@ -128,7 +134,7 @@ impl Builder {
         #[cfg(not(feature = "serde"))]
         let (settings, changes) = in_code.clone();
         if let Some(problem) = self.problem {
-            return Err(BuildError::new(&settings.name, problem));
+            return Err(BuildError::new(BuildErrorKind::InvalidValue, &settings.name, problem));
         }
         let limits = changes.over_defaults();
         settings.validate()?;
@@ -138,6 +144,12 @@ impl Builder {
         let owner = Arc::new(Owner { pool, settings, in_code });
         self.weak.bind(&owner);
         Ok(ThreadPoolExecutor { owner })
+    }
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        Self::new()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::base::clock::{NEVER, ticks};
-use crate::model::{Growth, Limits, PolicyKind, cpu_count};
+use crate::model::{Growth, HostSizes, Limits, PolicyKind, cpu_count};
 use crate::runtime::RejectionPolicy;
 
 const DEFAULT_QUEUE_CAPACITY: usize = 1024;
@@ -13,6 +13,8 @@ const DEFAULT_KEEP_ALIVE: Duration = Duration::from_secs(60);
 pub(crate) struct Changes {
     pub(crate) core_threads: Option<usize>,
     pub(crate) max_threads: Option<usize>,
+    /// A preset's sizes, for whichever of the two above is not named.
+    pub(crate) from_host: HostSizes,
     pub(crate) keep_alive: Option<Duration>,
     pub(crate) allow_core_timeout: Option<bool>,
     pub(crate) queue_capacity: Option<usize>,
@@ -31,9 +33,11 @@ impl Changes {
     /// These settings, with defaults for the rest.
     pub(crate) fn over_defaults(&self) -> Limits {
         let core_threads = self.core_threads.unwrap_or(0);
+        let default_max = || (core_threads == 0).then(|| cpu_count().max(2));
         self.over(Limits {
             core_threads,
-            max_threads: if core_threads > 0 { core_threads } else { cpu_count().max(2) },
+            max_threads: core_threads,
+            from_host: HostSizes { max: self.from_host.max.or_else(default_max), ..self.from_host },
             keep_alive: ticks(DEFAULT_KEEP_ALIVE),
             core_timeout: false,
             queue_capacity: DEFAULT_QUEUE_CAPACITY,
@@ -55,9 +59,16 @@ impl Changes {
 
     /// These settings, with `base` for the rest.
     pub(crate) fn over(&self, base: Limits) -> Limits {
+        let from_host = HostSizes {
+            core: base.from_host.core.filter(|_| self.core_threads.is_none()),
+            max: base.from_host.max.filter(|_| self.max_threads.is_none()),
+        };
+        let core = from_host.core.or(self.core_threads).unwrap_or(base.core_threads);
+        let max = from_host.max.or(self.max_threads).unwrap_or(base.max_threads);
         Limits {
-            core_threads: self.core_threads.unwrap_or(base.core_threads),
-            max_threads: self.max_threads.unwrap_or(base.max_threads),
+            core_threads: if from_host.core.is_some() { core.min(max) } else { core },
+            max_threads: if from_host.max.is_some() { max.max(core) } else { max },
+            from_host,
             keep_alive: self.keep_alive.map_or(base.keep_alive, ticks),
             core_timeout: self.allow_core_timeout.unwrap_or(base.core_timeout),
             queue_capacity: self.queue_capacity.unwrap_or(base.queue_capacity),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::file_values::{Count, GrowthName, PolicyName, Span};
 use super::{Builder, Changes, ThreadPoolExecutor};
-use crate::model::{BuildError, Limits, StaticSettings};
+use crate::model::{BuildError, BuildErrorKind, Limits, StaticSettings};
 use crate::runtime::RejectionHandler;
 
 /// Lists the keys once, for the struct, its parser and the overlay on a builder's settings.
@@ -192,7 +192,7 @@ impl ThreadPoolExecutor {
         if let Some(key) = first_difference(&fixed, &self.owner.settings) {
             let problem =
                 format!("{key} cannot change while the pool runs; put it back, or restart");
-            return Err(BuildError::new(self.name(), problem));
+            return Err(BuildError::new(BuildErrorKind::NotAllowed, self.name(), problem));
         }
         let limits = changes.over_defaults();
         limits.validate(self.name())?;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Builder;
-use crate::model::{Growth, cpu_count};
+use crate::model::{Growth, HostSizes, cpu_count};
 
 const IO_BOUND_THREADS: usize = 64;
 
@@ -13,13 +13,19 @@ const MAX_MIXED_THREADS: usize = 512;
 impl Builder {
     /// For computing: one thread per CPU, kept once started, and a queue of 1,024.
     ///
+    /// A size that you name wins over the CPU count: a lower `max_threads` lowers the core size with
+    /// it, and a higher `core_threads` raises the max.
+    ///
     /// ```
     /// let pool = offlane::Builder::cpu_bound().name("hash").build()?;
     /// assert_eq!(pool.stats().max_threads, std::thread::available_parallelism()?.get());
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn cpu_bound() -> Self {
-        Self::fixed(cpu_count()).growth(Growth::ThreadsFirst)
+        let cpus = Some(cpu_count());
+        let mut builder = Self::new().growth(Growth::ThreadsFirst);
+        builder.changes.from_host = HostSizes { core: cpus, max: cpus };
+        builder
     }
 
     /// For calls that mostly wait: up to 64 threads, each gone after 60 s idle, and a queue of 1,024.
@@ -35,7 +41,8 @@ impl Builder {
 
     /// For jobs that `wait` and `compute` for about these times: up to CPUs × (1 + wait / compute)
     /// threads, rounded up, each gone after 60 s idle, and a queue of 1,024. The formula is capped
-    /// at 512 threads, or the CPU count if that is higher. `build` refuses a zero `compute`.
+    /// at 512 threads, or the CPU count if that is higher. A `core_threads` above it raises the max.
+    /// `build` refuses a zero `compute`.
     ///
     /// ```
     /// use std::time::Duration;
@@ -54,7 +61,9 @@ impl Builder {
         let cpus = cpu_count();
         let threads =
             (cpus as u128 * (wait.as_nanos() + compute.as_nanos())).div_ceil(compute.as_nanos());
-        builder.max_threads(threads.min(MAX_MIXED_THREADS.max(cpus) as u128) as usize)
+        builder.changes.from_host.max =
+            Some(threads.min(MAX_MIXED_THREADS.max(cpus) as u128) as usize);
+        builder
     }
 
     /// Exactly `threads` threads, kept once started, and a queue of 1,024.

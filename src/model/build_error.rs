@@ -12,13 +12,43 @@ use std::fmt;
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BuildError {
+    kind: BuildErrorKind,
     pool: String,
     problem: String,
 }
 
+/// What sort of problem a [`BuildError`] reports.
+///
+/// ```
+/// let error = offlane::Builder::fixed(4).max_threads(2).build().unwrap_err();
+/// assert_eq!(error.kind(), offlane::BuildErrorKind::Conflict);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum BuildErrorKind {
+    /// A value that can never work, such as a `max_threads` of 0.
+    InvalidValue,
+    /// Settings that cannot hold together, such as `core_threads` above `max_threads`.
+    Conflict,
+    /// A setting that does not apply here, or that cannot change while the pool runs.
+    NotAllowed,
+    /// The pool has been shut down.
+    ShutDown,
+}
+
 impl BuildError {
-    pub(crate) fn new(pool: &str, problem: impl Into<String>) -> Self {
-        Self { pool: pool.to_owned(), problem: problem.into() }
+    pub(crate) fn new(kind: BuildErrorKind, pool: &str, problem: impl Into<String>) -> Self {
+        Self { kind, pool: pool.to_owned(), problem: problem.into() }
+    }
+
+    /// What sort of problem this is.
+    ///
+    /// ```
+    /// let error = offlane::Builder::fixed(0).build().unwrap_err();
+    /// assert_eq!(error.kind(), offlane::BuildErrorKind::InvalidValue);
+    /// ```
+    pub fn kind(&self) -> BuildErrorKind {
+        self.kind
     }
 }
 

@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 
 use super::BuildError;
+use super::BuildErrorKind::{Conflict, InvalidValue};
 use crate::base::clock::Tick;
 
 const DEFAULT_MAX_LABELS: usize = 64;
@@ -57,10 +58,18 @@ impl StaticSettings {
     pub(crate) fn validate(&self) -> Result<(), BuildError> {
         if self.name.contains('\0') {
             let problem = "name contains a NUL, which a thread's name cannot; remove it";
-            return Err(BuildError::new(&self.name, problem));
+            return Err(BuildError::new(InvalidValue, &self.name, problem));
         }
         Ok(())
     }
+}
+
+/// The sizes that came from the CPU count. Each yields to a size that the user names, so that
+/// settings which work on one machine work on all.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct HostSizes {
+    pub(crate) core: Option<usize>,
+    pub(crate) max: Option<usize>,
 }
 
 /// The settings that can change while a pool runs. `NEVER` switches a timed one off.
@@ -68,6 +77,7 @@ impl StaticSettings {
 pub(crate) struct Limits {
     pub(crate) core_threads: usize,
     pub(crate) max_threads: usize,
+    pub(crate) from_host: HostSizes,
     pub(crate) keep_alive: Tick,
     pub(crate) core_timeout: bool,
     pub(crate) queue_capacity: usize,
@@ -84,18 +94,25 @@ pub(crate) struct Limits {
 
 impl Limits {
     pub(crate) fn validate(&self, pool: &str) -> Result<(), BuildError> {
-        let refuse = |problem: &str| Err(BuildError::new(pool, problem));
+        let refuse = |kind, problem: &str| Err(BuildError::new(kind, pool, problem));
         let (core, max) = (self.core_threads, self.max_threads);
         if max == 0 {
-            return refuse("max_threads is 0, so no job could run; set it to 1 or more");
+            return refuse(
+                InvalidValue,
+                "max_threads is 0, so no job could run; set it to 1 or more",
+            );
         }
         if core > max {
-            return refuse(&format!(
-                "core_threads ({core}) is above max_threads ({max}); lower core_threads or raise max_threads"
-            ));
+            return refuse(
+                Conflict,
+                &format!(
+                    "core_threads ({core}) is above max_threads ({max}); lower core_threads or raise max_threads"
+                ),
+            );
         }
         if self.core_timeout && self.keep_alive == 0 {
             return refuse(
+                Conflict,
                 "allow_core_timeout needs a keep_alive above zero; set one, or turn allow_core_timeout off",
             );
         }
@@ -106,9 +123,10 @@ impl Limits {
             ("slow_job_threshold", self.slow_job_threshold),
         ];
         match spans.into_iter().find(|span| span.1 == 0) {
-            Some((setting, _)) => {
-                refuse(&format!("{setting} is zero; set a duration above zero, or leave it unset"))
-            }
+            Some((setting, _)) => refuse(
+                InvalidValue,
+                &format!("{setting} is zero; set a duration above zero, or leave it unset"),
+            ),
             None => Ok(()),
         }
     }

@@ -14,7 +14,7 @@ mod stats;
 mod stats_display;
 mod timings;
 
-pub use build_error::BuildError;
+pub use build_error::{BuildError, BuildErrorKind};
 pub use dump::{Dump, DumpedJob};
 pub use error::{ErrorKind, JoinError, TrySubmitError};
 pub use id::JobId;
@@ -27,6 +27,6 @@ pub use timings::Timings;
 pub(crate) use cause::{Cause, Load};
 pub(crate) use labels::{Label, LabelRow, LabelTable};
 pub(crate) use ledger::{Ledger, Levels};
-pub(crate) use limits::{Limits, PolicyKind, StaticSettings, cpu_count};
+pub(crate) use limits::{HostSizes, Limits, PolicyKind, StaticSettings, cpu_count};
 pub(crate) use options::{Options, Origin, Start};
 pub(crate) use stats::Outcome;

@@ -48,6 +48,7 @@ impl Payload for Job {
 
 pub(super) fn threads_first(max_threads: usize, queue_capacity: usize) -> Limits {
     Limits {
+        from_host: crate::model::HostSizes::default(),
         core_threads: 0,
         max_threads,
         keep_alive: KEEP_ALIVE,

@@ -9,6 +9,7 @@ mod errors;
 mod fixtures;
 mod handles;
 mod hooks;
+mod host_sizes;
 mod jdk_traces;
 mod keep_alive;
 mod large_values;
