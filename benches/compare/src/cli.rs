@@ -8,6 +8,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::contender::Contender;
 use crate::drive::Budget;
+use crate::flood::Flood;
 use crate::probes::Probe;
 use crate::probes::speed::Speed;
 use crate::section::Section;
@@ -26,21 +27,24 @@ pub struct Cli {
 
 #[derive(Args)]
 pub struct Options {
-    /// Sections and workloads to run [default: all]. Workloads alone select `speed`.
+    /// Sections, workloads and overload rows to run [default: all]. A row selects its section.
     #[arg(value_parser = selectable_names())]
     pub names: Vec<String>,
     /// Run only these contenders, in the sections that compare pools.
     #[arg(long, value_delimiter = ',')]
     pub contenders: Vec<Contender>,
-    /// Measurements per row [default: 7; fewer in `overload` and `scaling`].
+    /// Measurements per row [default: 7; fewer where one takes a second or more].
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
     pub rounds: Option<u16>,
     /// Length of a timed measurement, in milliseconds.
-    #[arg(long, default_value_t = 150, value_parser = clap::value_parser!(u64).range(1..=30_000))]
+    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u64).range(1..=30_000))]
     pub millis: u64,
     /// Folder for the charts.
     #[arg(long, default_value = "target/bench")]
     pub out: PathBuf,
+    /// Put each section's figures into docs/benchmarks.md, and its chart into docs/charts.
+    #[arg(long, conflicts_with = "contenders")]
+    pub write_docs: bool,
 }
 
 #[derive(Subcommand)]
@@ -58,6 +62,9 @@ pub struct One {
     /// Jobs to measure, after a tenth as many as warm-up [default: one second's worth].
     #[arg(long, value_parser = clap::value_parser!(u64).range(1..))]
     jobs: Option<u64>,
+    /// Microseconds of arithmetic per job, in place of the workload's own job.
+    #[arg(long)]
+    micros: Option<u64>,
     /// Steps of arithmetic that count as a microsecond; fix it under valgrind [default: measured].
     #[arg(long)]
     pace: Option<f64>,
@@ -70,7 +77,7 @@ impl One {
     pub fn probe(self) -> Probe {
         let pace = match self.pace {
             Some(steps) => Pace(steps),
-            None if self.workload.computes() => Pace::measure(),
+            None if self.workload.computes() || self.micros.is_some() => Pace::measure(),
             // Keeps the calibration loop out of profiles that have no use for it.
             None => Pace(0.0),
         };
@@ -78,6 +85,7 @@ impl One {
         Probe::Speed(Speed {
             workload: self.workload,
             contender: self.contender,
+            length: self.micros.map(Duration::from_micros),
             budget: self.jobs.map_or(second, Budget::Jobs),
             pace,
             pinned: self.pinned,
@@ -86,7 +94,9 @@ impl One {
 }
 
 fn selectable_names() -> PossibleValuesParser {
-    PossibleValuesParser::new(values::<Section>().chain(values::<Workload>()))
+    PossibleValuesParser::new(
+        values::<Section>().chain(values::<Workload>()).chain(values::<Flood>()),
+    )
 }
 
 fn values<E: ValueEnum + 'static>() -> impl Iterator<Item = PossibleValue> {

@@ -11,7 +11,9 @@ pub enum Contender {
     OfflaneNospin,
     /// The default pool, behind `offlane::spawn_blocking`
     OfflaneDropIn,
-    /// offlane with a queue of 16 per CPU (in `overload`)
+    /// `Builder::cpu_bound()`
+    OfflaneCpuBound,
+    /// offlane with a queue sized for the jobs and the callers (in `overload`)
     OfflaneSized,
     /// offlane with its default queue and `shed_load` of 5 ms (in `overload`)
     OfflaneShed,
@@ -52,13 +54,17 @@ impl Contender {
     ];
 
     pub fn is_peer(self) -> bool {
-        !matches!(
+        matches!(
             self,
-            Self::Offlane
-                | Self::OfflaneNospin
-                | Self::OfflaneDropIn
-                | Self::OfflaneSized
-                | Self::OfflaneShed
+            Self::Tokio
+                | Self::TokioCapped
+                | Self::TokioSemaphore
+                | Self::TokioTry
+                | Self::Blocking
+                | Self::Rayon
+                | Self::Threadpool
+                | Self::Affinitypool
+                | Self::Qubit
         )
     }
 }

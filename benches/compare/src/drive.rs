@@ -15,6 +15,8 @@ use crate::system;
 use crate::work::{self, Work};
 use crate::workload::Pattern;
 
+pub const JOBS_PER_WARM_UP_JOB: u64 = 10;
+
 /// How much to measure.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Budget {
@@ -23,10 +25,17 @@ pub enum Budget {
 }
 
 impl Budget {
+    pub fn halved(self) -> Self {
+        match self {
+            Self::Time(length) => Self::Time(length / 2),
+            Self::Jobs(jobs) => Self::Jobs(jobs.div_ceil(2)),
+        }
+    }
+
     fn warm_up(self) -> Self {
         match self {
             Self::Time(length) => Self::Time(length / 4),
-            Self::Jobs(jobs) => Self::Jobs(jobs.div_ceil(10)),
+            Self::Jobs(jobs) => Self::Jobs(jobs.div_ceil(JOBS_PER_WARM_UP_JOB)),
         }
     }
 }

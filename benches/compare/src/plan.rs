@@ -4,41 +4,58 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
-use crate::child;
 use crate::cli::Options;
 use crate::contender::Contender;
 use crate::drive::{Budget, Timing};
+use crate::flood::Flood;
 use crate::probes::Probe;
 use crate::probes::speed::Speed;
+use crate::report::chart::{self, Panel};
 use crate::section::Section;
 use crate::work::Pace;
 use crate::workload::Workload;
+use crate::{child, page};
 
 pub struct Plan {
     pub sections: Vec<Section>,
     pub workloads: Vec<Workload>,
+    pub floods: Vec<Flood>,
     pub budget: Budget,
     pub pace: Pace,
     pub out: PathBuf,
+    pub write_docs: bool,
     contenders: Vec<Contender>,
     rounds: Option<u16>,
 }
 
 impl Plan {
     pub fn new(options: Options) -> Result<Self> {
-        let Options { names, contenders, rounds, millis, out } = options;
+        let Options { names, contenders, rounds, millis, out, write_docs } = options;
+        let (workloads, floods) = (named::<Workload>(&names), named::<Flood>(&names));
+        if write_docs {
+            ensure!(!cfg!(debug_assertions), "--write-docs needs a build with --release");
+            let whole = workloads.is_empty() && floods.is_empty();
+            ensure!(whole, "--write-docs replaces whole tables; name sections, not rows");
+        }
+        let mut sections = named::<Section>(&names);
+        if !workloads.is_empty() && sections.iter().all(|&section| section != Section::Spin) {
+            sections.push(Section::Speed);
+        }
+        if !floods.is_empty() {
+            sections.push(Section::Overload);
+        }
         fs::create_dir_all(&out).with_context(|| format!("creating {}", out.display()))?;
-        let default_sections =
-            if names.is_empty() { Section::value_variants() } else { &[Section::Speed] };
         Ok(Self {
-            sections: named_or(&names, default_sections),
-            workloads: named_or(&names, Workload::value_variants()),
+            sections: in_order_or_all(&sections),
+            workloads: in_order_or_all(&workloads),
+            floods: in_order_or_all(&floods),
             budget: Budget::Time(Duration::from_millis(millis)),
             pace: Pace::measure(),
             out,
+            write_docs,
             contenders,
             rounds,
         })
@@ -61,18 +78,32 @@ impl Plan {
         eligible.iter().copied().filter(wanted).collect()
     }
 
-    /// The standard contenders that the user named, or else `default`.
+    /// The contenders that the user named, or else `default`.
     pub fn contenders_or(&self, default: &[Contender]) -> Vec<Contender> {
-        if self.contenders.is_empty() { default.to_vec() } else { self.among(&Contender::STANDARD) }
+        if self.contenders.is_empty() { default.to_vec() } else { self.contenders.clone() }
     }
 
     pub fn time(&self, workload: Workload, contender: Contender, pinned: bool) -> Result<Timing> {
         let Self { budget, pace, .. } = *self;
-        child::measure(Probe::Speed(Speed { workload, contender, budget, pace, pinned }))
+        let speed = Speed { workload, contender, length: None, budget, pace, pinned };
+        child::measure(Probe::Speed(speed))
+    }
+
+    /// Draws a chart that the docs show.
+    pub fn chart(&self, file: &str, panels: &[Panel]) -> Result<()> {
+        if self.write_docs {
+            chart::draw(&page::chart_path(file), panels)?;
+        }
+        chart::draw(&self.out.join(file), panels)
     }
 }
 
-fn named_or<E: ValueEnum>(names: &[String], default: &[E]) -> Vec<E> {
-    let named: Vec<E> = names.iter().filter_map(|name| E::from_str(name, false).ok()).collect();
-    if named.is_empty() { default.to_vec() } else { named }
+fn named<E: ValueEnum>(names: &[String]) -> Vec<E> {
+    names.iter().filter_map(|name| E::from_str(name, false).ok()).collect()
+}
+
+/// Each of `chosen` once, in the report's order. No choice means all.
+fn in_order_or_all<E: ValueEnum + PartialEq>(chosen: &[E]) -> Vec<E> {
+    let wanted = |value: &&E| chosen.is_empty() || chosen.contains(value);
+    E::value_variants().iter().filter(wanted).cloned().collect()
 }

@@ -4,26 +4,33 @@ use clap::ValueEnum;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Section {
+    /// The hardware, and a cache line's round trip between two threads
+    #[value(alias = "floor")]
+    Machine,
     /// Every contender on every workload
     Speed,
-    /// Twice the load that the CPUs can carry
+    /// `serial` with jobs of 0 to 50 µs
+    Lengths,
+    /// More load than the CPUs can carry, from callers who leave
     Overload,
-    /// The JDK's ThreadPoolExecutor on `burst`
-    Jdk,
+    /// An async handler's answer time beside a full CPU pool
+    EventLoop,
     /// The cost of being turned away
     Rejection,
+    /// Instructions and atomic operations per job, under valgrind
+    Instructions,
     /// Allocations and bytes per job
     Memory,
     /// CPU use at rest
     Idle,
-    /// A cache line's round trip between two threads
-    Floor,
-    /// offlane with and without spinning: alone, beside a CPU hog, and pinned
-    Spin,
-    /// 2 to 64 submitting threads
-    Submitters,
     /// `map` beside rayon's `par_iter`
     Map,
     /// Queues of 100,000 and 1,000,000 jobs
     Scaling,
+    /// 2 to 64 submitting threads
+    Submitters,
+    /// The JDK's ThreadPoolExecutor on `burst`
+    Jdk,
+    /// offlane with and without spinning, beside a CPU hog and on one CPU
+    Spin,
 }

@@ -10,7 +10,13 @@ pub fn cpus() -> usize {
 }
 
 pub fn cpu_model() -> String {
-    proc_field("/proc/cpuinfo", "model name").unwrap_or_else(|_| "unknown model".to_owned())
+    let field = |key: &str| proc_field("/proc/cpuinfo", key);
+    let name = field("model name").unwrap_or_else(|_| "unknown model".to_owned());
+    // A virtual machine's model name often says little.
+    match (field("cpu family"), field("model")) {
+        (Ok(family), Ok(model)) => format!("{name}, family {family}, model {model}"),
+        _ => name,
+    }
 }
 
 /// CPU time used so far by all threads of this process.

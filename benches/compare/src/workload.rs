@@ -90,24 +90,19 @@ impl Workload {
 
     /// The speed-up to reach over tokio as it comes.
     pub fn tokio_target(self) -> Option<Target> {
-        let speedup = match self {
-            Self::Serial => 10.0,
-            Self::SerialCpu => 1.2,
-            Self::ManyCpu => 1.5,
-            Self::Many | Self::Burst | Self::Wide => 15.0,
-            Self::Sparse => 1.0 / 1.1,
-            _ => return None,
-        };
-        Some(Target::AtLeast(speedup))
+        (self == Self::Sparse).then_some(Target::AtLeast(1.0 / 1.1))
     }
 
     /// The speed-up to reach over the fastest peer.
     pub fn peer_target(self) -> Option<Target> {
         let speedup = match self {
-            Self::Serial => 5.0,
-            Self::SerialCpu | Self::ManyCpu | Self::Io => 0.95,
+            Self::Serial => 3.0,
+            Self::Sqlite1 | Self::Pread1 => 2.0,
+            Self::Burst => 1.25,
+            Self::Many | Self::Wide => 1.1,
+            Self::Sqlite64 | Self::Pread64 => 1.0,
+            Self::SerialCpu | Self::ManyCpu | Self::Io => 0.97,
             Self::Sparse => return None,
-            _ => 1.0,
         };
         Some(Target::AtLeast(speedup))
     }

@@ -9,4 +9,4 @@ mod tokio;
 
 pub use self::held::Held;
 pub use self::interface::{Pool, Rejected};
-pub use self::setup::{DEFAULT_QUEUE, SIZED_QUEUE_PER_THREAD, Setup, Trial, leak};
+pub use self::setup::{DEFAULT_QUEUE, Setup, Trial, leak};

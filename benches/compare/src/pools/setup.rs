@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ::tokio::runtime::{self, Runtime};
 use anyhow::Result;
-use offlane::ThreadPoolExecutor;
+use offlane::{Builder, ThreadPoolExecutor};
 
 use super::interface::Pool;
 use super::{peers, tokio};
@@ -13,8 +13,6 @@ use crate::contender::Contender;
 
 /// offlane's default, which the bounded peers get too.
 pub const DEFAULT_QUEUE: usize = 1_024;
-/// A queue sized for jobs of about a millisecond.
-pub const SIZED_QUEUE_PER_THREAD: usize = 16;
 
 /// A measurement that works on any pool.
 pub trait Trial {
@@ -28,15 +26,17 @@ pub struct Setup {
     /// Worker threads of the tokio runtime.
     pub cpus: usize,
     pub threads: usize,
-    /// Applies to the contenders that have a bound and do not choose their own.
+    /// Applies to the contenders that have a bound.
     pub queue: usize,
+    /// Gives the runtime an IO driver, which changes how its idle workers sleep.
+    pub io: bool,
 }
 
 impl Setup {
     /// One thread per CPU and the default queue.
     pub fn new(contender: Contender) -> Self {
         let cpus = crate::system::cpus();
-        Self { contender, cpus, threads: cpus, queue: DEFAULT_QUEUE }
+        Self { contender, cpus, threads: cpus, queue: DEFAULT_QUEUE, io: false }
     }
 
     pub fn run<T: Trial>(&self, trial: T) -> Result<T::Output> {
@@ -45,6 +45,7 @@ impl Setup {
         match self.contender {
             Contender::Offlane
             | Contender::OfflaneNospin
+            | Contender::OfflaneCpuBound
             | Contender::OfflaneSized
             | Contender::OfflaneShed => trial.run(runtime, self.offlane()?),
             Contender::OfflaneDropIn => trial.run(runtime, offlane::default_pool()),
@@ -75,6 +76,9 @@ impl Setup {
     pub fn runtime(&self) -> Result<&'static Runtime> {
         let mut builder = runtime::Builder::new_multi_thread();
         builder.worker_threads(self.cpus).enable_time();
+        if self.io {
+            builder.enable_io();
+        }
         if matches!(self.contender, Contender::TokioCapped | Contender::TokioTry) {
             builder.max_blocking_threads(self.threads);
         }
@@ -82,20 +86,18 @@ impl Setup {
     }
 
     pub fn offlane(&self) -> Result<&'static ThreadPoolExecutor> {
-        let builder = ThreadPoolExecutor::builder().name("bench").max_threads(self.threads);
+        let builder = ThreadPoolExecutor::builder().max_threads(self.threads);
+        let builder = match self.contender {
+            Contender::OfflaneNospin => builder.spin(false),
+            Contender::OfflaneShed => builder.shed_load(Duration::from_millis(5)),
+            Contender::OfflaneCpuBound => Builder::cpu_bound(),
+            _ => builder,
+        };
         let builder = match self.queue {
             DEFAULT_QUEUE => builder,
             queue => builder.queue_capacity(queue),
         };
-        let builder = match self.contender {
-            Contender::OfflaneNospin => builder.spin(false),
-            Contender::OfflaneSized => {
-                builder.queue_capacity(SIZED_QUEUE_PER_THREAD * self.threads)
-            }
-            Contender::OfflaneShed => builder.shed_load(Duration::from_millis(5)),
-            _ => builder,
-        };
-        Ok(leak(builder.build()?))
+        Ok(leak(builder.name("bench").build()?))
     }
 }
 

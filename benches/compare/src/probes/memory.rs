@@ -12,7 +12,7 @@ use crate::workload::{BURST, Pattern};
 use crate::{allocator, system};
 
 /// Enough for a pool's fixed costs to round away.
-pub const JOBS: usize = 100_000;
+const JOBS: usize = 100_000;
 
 #[derive(Serialize, Deserialize)]
 pub enum Memory {

@@ -1,5 +1,6 @@
 //! The measurements. Each expects a process to itself.
 
+pub mod event_loop;
 pub mod floor;
 pub mod idle;
 pub mod map;
@@ -18,6 +19,7 @@ use crate::contender::Contender;
 
 #[derive(Serialize, Deserialize)]
 pub enum Probe {
+    EventLoop(event_loop::EventLoop),
     Floor,
     Idle(Contender),
     Map(map::Map),
@@ -33,6 +35,7 @@ impl Probe {
     /// Measures, and returns the result as JSON.
     pub fn run(self) -> Result<String> {
         Ok(match self {
+            Self::EventLoop(probe) => to_string(&probe.measure()?),
             Self::Floor => to_string(&floor::round_trip_ns()),
             Self::Idle(contender) => to_string(&idle::cpu_per_second(contender)?),
             Self::Map(probe) => to_string(&probe.measure()?),

@@ -1,4 +1,4 @@
-//! An open loop that offers twice the work that the CPUs can do.
+//! An open loop that offers more work than the CPUs can do.
 
 use std::hint::black_box;
 use std::sync::Mutex;
@@ -12,25 +12,24 @@ use tokio::time::{self, Instant};
 
 use crate::contender::Contender;
 use crate::drive::{self, Limit};
-use crate::pools::{Pool, Rejected, SIZED_QUEUE_PER_THREAD, Setup, Trial, leak};
+use crate::flood::Flood;
+use crate::pools::{Pool, Rejected, Setup, Trial, leak};
 use crate::work::{self, Pace, Work};
 use crate::workload::Pattern;
 use crate::{stats, system};
 
-const LENGTH: Duration = Duration::from_secs(3);
-const PATIENCE: Duration = Duration::from_millis(100);
-const PAYLOAD: usize = 64 * 1_024;
+const LENGTH: Duration = Duration::from_secs(4);
 
 #[derive(Serialize, Deserialize)]
 pub struct Overload {
     pub contender: Contender,
-    pub job: Duration,
+    pub flood: Flood,
     pub pace: Pace,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Outcome {
-    /// Answers in time, as a percentage of what the CPUs could have done.
+    /// The work answered in time, as a percentage of what the CPUs could have done.
     pub goodput: f64,
     /// Requests turned away, as a percentage of those offered.
     pub rejected: f64,
@@ -42,6 +41,7 @@ pub struct Outcome {
 
 #[derive(Default)]
 struct Tally {
+    answered: Duration,
     latencies_ms: Vec<f64>,
     rejected: u64,
 }
@@ -49,8 +49,8 @@ struct Tally {
 impl Overload {
     pub fn measure(self) -> Result<Outcome> {
         let mut setup = Setup::new(self.contender);
-        if self.contender.is_peer() {
-            setup.queue = SIZED_QUEUE_PER_THREAD * setup.threads;
+        if self.contender == Contender::OfflaneSized || self.contender.is_peer() {
+            setup.queue = self.flood.sized_queue(setup.cpus);
         }
         setup.run(self)
     }
@@ -65,11 +65,13 @@ impl Trial for Overload {
             drive::feed(pool, &Work::Sleep, Pattern::Burst(cpus), Limit::jobs(10 * cpus as u64));
         runtime.block_on(warm_up);
 
+        let gap = self.flood.mean_job() / (self.flood.load() * cpus as u32);
         let start = Instant::now();
         let load = leak(Load {
             pool,
-            steps: self.pace.steps(self.job),
-            gap: self.job / (2 * cpus as u32),
+            flood: self.flood,
+            pace: self.pace,
+            gap,
             start,
             tally: Mutex::default(),
         });
@@ -81,10 +83,9 @@ impl Trial for Overload {
         }
 
         let mut tally = load.tally.lock().expect("a panic ends the process");
-        let capacity = cpus as f64 * LENGTH.div_duration_f64(self.job);
         Ok(Outcome {
-            goodput: 100.0 * tally.latencies_ms.len() as f64 / capacity,
-            rejected: 100.0 * tally.rejected as f64 / (2.0 * capacity),
+            goodput: 100.0 * tally.answered.div_duration_f64(LENGTH * cpus as u32),
+            rejected: 100.0 * tally.rejected as f64 / LENGTH.div_duration_f64(gap),
             p99_ms: stats::percentile(&mut tally.latencies_ms, 99),
             peak_mib: system::peak_memory_mib()?,
             threads,
@@ -94,7 +95,8 @@ impl Trial for Overload {
 
 struct Load<P: 'static> {
     pool: &'static P,
-    steps: u64,
+    flood: Flood,
+    pace: Pace,
     /// Time between two requests.
     gap: Duration,
     start: Instant,
@@ -105,24 +107,28 @@ impl<P: Pool> Load<P> {
     /// Keeps to the schedule however the pool fares, catching up whenever it wakes late.
     async fn offer(&'static self) {
         let mut due = self.start;
-        while due < self.start + LENGTH {
+        for length in self.flood.jobs().into_iter().cycle() {
+            if due >= self.start + LENGTH {
+                break;
+            }
             if due > Instant::now() {
                 time::sleep_until(due).await;
             }
-            tokio::spawn(self.request(due));
+            tokio::spawn(self.request(due, length));
             due += self.gap;
         }
     }
 
-    async fn request(&'static self, due: Instant) {
-        let payload = vec![1_u8; PAYLOAD];
+    async fn request(&'static self, due: Instant, length: Duration) {
+        let patience = self.flood.patience();
+        let payload = vec![1_u8; self.flood.payload()];
         let job = move || {
-            work::compute(self.steps);
+            work::compute(self.pace.steps(length));
             black_box(payload).len()
         };
         let call = async { self.pool.submit(job).await.await };
         // A caller who leaves drops the handle and does nothing else.
-        let Ok(answer) = time::timeout_at(due + PATIENCE, call).await else {
+        let Ok(answer) = time::timeout_at(due + patience, call).await else {
             return;
         };
         let now = Instant::now();
@@ -132,9 +138,10 @@ impl<P: Pool> Load<P> {
         }
         let mut tally = self.tally.lock().expect("a panic ends the process");
         match answer {
-            Ok(length) => {
-                assert_eq!(length, PAYLOAD, "a job gave the wrong answer");
-                if now - due <= PATIENCE {
+            Ok(bytes) => {
+                assert_eq!(bytes, self.flood.payload(), "a job gave the wrong answer");
+                if now - due <= patience {
+                    tally.answered += length;
                     tally.latencies_ms.push((now - due).as_secs_f64() * 1e3);
                 }
             }

@@ -1,5 +1,7 @@
 //! One contender on one workload.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
@@ -15,6 +17,8 @@ use crate::workload::Workload;
 pub struct Speed {
     pub workload: Workload,
     pub contender: Contender,
+    /// Arithmetic of this length replaces the workload's own job.
+    pub length: Option<Duration>,
     pub budget: Budget,
     pub pace: Pace,
     pub pinned: bool,
@@ -37,7 +41,11 @@ impl Trial for Speed {
 
     fn run<P: Pool>(self, runtime: &'static Runtime, pool: &'static P) -> Result<Timing> {
         let folder = tempfile::tempdir()?;
-        let work = leak(Work::prepare(self.workload, self.pace, folder.path())?);
+        let work = leak(match self.length {
+            Some(Duration::ZERO) => Work::Empty,
+            Some(length) => Work::Compute { steps: self.pace.steps(length) },
+            None => Work::prepare(self.workload, self.pace, folder.path())?,
+        });
         drive::timed_tasks(runtime, self.budget, self.workload.tasks(), |limit| {
             drive::feed(pool, work, self.workload.pattern(), limit)
         })

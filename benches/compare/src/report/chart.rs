@@ -14,8 +14,8 @@ use crate::names::name;
 const PANEL_WIDTH: i32 = 440;
 const TITLE_HEIGHT: i32 = 54;
 const ROW_HEIGHT: i32 = 22;
-const NAME_WIDTH: i32 = 135;
-const LONGEST_BAR: f64 = 230.0;
+const NAME_WIDTH: i32 = 150;
+const LONGEST_BAR: f64 = 220.0;
 
 const INK: RGBColor = RGBColor(0x22, 0x22, 0x22);
 const OFFLANE: RGBColor = RGBColor(0x1f, 0x6f, 0xd0);

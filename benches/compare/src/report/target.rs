@@ -23,6 +23,7 @@ impl Target {
             Self::AtMost(bound) => ('≤', bound),
         };
         let bound = (bound * 100.0).round() / 100.0;
+        let bound = if bound < 1_000.0 { bound.to_string() } else { number(bound) };
         let verdict = if self.is_met_by(value) { "met" } else { "**missed**" };
         format!("{}{unit} ({sign} {bound}{unit}, {verdict})", number(value))
     }

@@ -14,11 +14,9 @@ use crate::stats::interleave;
 use crate::workload::{BURST, Workload};
 use crate::{child, system};
 
-pub fn run(plan: &Plan) -> Result<()> {
-    println!("## The JDK on burst\n");
+pub fn run(plan: &Plan) -> Result<String> {
     let Some(version) = jdk_version() else {
-        println!("Skipped: no `java` with a compiler is on the path.\n");
-        return Ok(());
+        return Ok("Not measured: no `java` with a compiler is on the path.".to_owned());
     };
     let folder = tempfile::tempdir()?;
     let source = folder.path().join("Burst.java");
@@ -32,9 +30,7 @@ pub fn run(plan: &Plan) -> Result<()> {
         None => child::read_json(&mut java),
     })?;
     let names = rows.map(|row| row.map_or_else(|| format!("JDK {version}"), name));
-    println!("The JDK's pool has an `ArrayBlockingQueue`, and its caller blocks in `get`.\n");
-    println!("{}", speed::timing_table(names, &samples));
-    Ok(())
+    Ok(speed::timing_table(names, &samples).to_string())
 }
 
 /// Asks for the compiler module, since a bare runtime cannot launch a source file.

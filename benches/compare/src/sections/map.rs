@@ -11,7 +11,7 @@ use crate::report::table::Table;
 use crate::report::target::Target;
 use crate::stats::{Summary, interleave};
 
-pub fn run(plan: &Plan) -> Result<()> {
+pub fn run(plan: &Plan) -> Result<String> {
     let mut table = Table::new(["Batch", "offlane, ms", "rayon, ms", "offlane over rayon"]);
     for batch in [Batch::Even, Batch::Uneven] {
         let samples = interleave(plan.rounds(), &[false, true], |with_rayon| {
@@ -21,6 +21,5 @@ pub fn run(plan: &Plan) -> Result<()> {
         let verdict = Target::AtMost(1.25).judge(offlane.median / rayon.median, "×");
         table.row([batch.description().to_owned(), spread(offlane), spread(rayon), verdict]);
     }
-    println!("## Batches\n\n{table}");
-    Ok(())
+    Ok(table.to_string())
 }

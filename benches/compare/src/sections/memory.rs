@@ -7,12 +7,12 @@ use crate::contender::Contender;
 use crate::names::name;
 use crate::plan::Plan;
 use crate::probes::Probe;
-use crate::probes::memory::{JOBS, Memory};
+use crate::probes::memory::Memory;
 use crate::report::table::Table;
 use crate::report::target::Target;
 use crate::report::{ABSENT, number};
 
-pub fn run(plan: &Plan) -> Result<()> {
+pub fn run(plan: &Plan) -> Result<String> {
     let mut table = Table::new(["Contender", "Allocations per job", "Bytes per queued job"]);
     for contender in plan.among(&Contender::STANDARD) {
         let cell = |memory: Memory, limit: f64| -> Result<String> {
@@ -34,11 +34,5 @@ pub fn run(plan: &Plan) -> Result<()> {
         };
         table.row([name(contender), allocations, bytes]);
     }
-    println!("## Memory\n");
-    println!(
-        "Allocations on `burst`, and bytes requested from the allocator with {} empty jobs queued.\n",
-        number(JOBS as f64)
-    );
-    println!("{table}");
-    Ok(())
+    Ok(table.to_string())
 }

@@ -1,8 +1,11 @@
-//! The parts of the report.
+//! The parts of the report. Each returns its figures as Markdown.
 
-mod floor;
+mod event_loop;
 mod idle;
+mod instructions;
 mod jdk;
+mod lengths;
+mod machine;
 mod map;
 mod memory;
 mod overload;
@@ -20,34 +23,46 @@ use crate::cli::Options;
 use crate::names::name;
 use crate::plan::Plan;
 use crate::section::Section;
-use crate::system;
+use crate::{page, system};
 
 pub fn run(options: Options) -> Result<()> {
     let plan = Plan::new(options)?;
     if cfg!(debug_assertions) {
         eprintln!("warning: this is a debug build; pass --release for figures that mean something");
     }
+    if plan.write_docs {
+        plan.sections.iter().try_for_each(|&section| page::check(&name(section)))?;
+    }
     println!("# Benchmark\n");
     println!(
-        "{} CPUs ({}). Figures are medians, with the range in brackets.\n",
+        "{} CPUs ({}). Figures are medians, with the range in brackets. The methods are in \
+         docs/benchmarks.md.\n",
         system::cpus(),
         system::cpu_model()
     );
     for &section in &plan.sections {
         let start = Instant::now();
-        match section {
+        println!("## {}\n", name(section));
+        let figures = match section {
+            Section::Machine => machine::run(&plan),
             Section::Speed => speed::run(&plan),
+            Section::Lengths => lengths::run(&plan),
             Section::Overload => overload::run(&plan),
-            Section::Jdk => jdk::run(&plan),
+            Section::EventLoop => event_loop::run(&plan),
             Section::Rejection => rejection::run(&plan),
+            Section::Instructions => instructions::run(&plan),
             Section::Memory => memory::run(&plan),
             Section::Idle => idle::run(&plan),
-            Section::Floor => floor::run(&plan),
-            Section::Spin => spin::run(&plan),
-            Section::Submitters => submitters::run(&plan),
             Section::Map => map::run(&plan),
             Section::Scaling => scaling::run(&plan),
+            Section::Submitters => submitters::run(&plan),
+            Section::Jdk => jdk::run(&plan),
+            Section::Spin => spin::run(&plan),
         }?;
+        println!("{}\n", figures.trim_end());
+        if plan.write_docs {
+            page::write(&name(section), &figures)?;
+        }
         eprintln!("{} took {:.1?}", name(section), start.elapsed());
     }
     Ok(())

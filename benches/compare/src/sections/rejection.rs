@@ -22,7 +22,7 @@ enum Case {
     Awaited(Contender),
 }
 
-pub fn run(plan: &Plan) -> Result<()> {
+pub fn run(plan: &Plan) -> Result<String> {
     let mut cases = vec![Case::Accepted, Case::Awaited(Offlane), Case::Tried];
     cases.extend(plan.among(&[TokioTry, Qubit]).into_iter().map(Case::Awaited));
     let rejected = |rejection: Rejection| child::measure::<Timing>(Probe::Rejection(rejection));
@@ -50,6 +50,5 @@ pub fn run(plan: &Plan) -> Result<()> {
         };
         table.row([label, spread(cost), verdict]);
     }
-    println!("## Rejection\n\n{table}");
-    Ok(())
+    Ok(table.to_string())
 }

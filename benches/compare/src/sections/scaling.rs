@@ -13,7 +13,7 @@ use crate::stats::{Summary, interleave};
 
 const SIZES: [u64; 2] = [100_000, 1_000_000];
 
-pub fn run(plan: &Plan) -> Result<()> {
+pub fn run(plan: &Plan) -> Result<String> {
     let [few, many] = SIZES.map(|jobs| jobs as f64);
     let logarithmic = Target::AtMost(many.ln() / few.ln());
     let at = |jobs: f64| format!("At {}", number(jobs));
@@ -37,11 +37,5 @@ pub fn run(plan: &Plan) -> Result<()> {
         row("abort", |costs| costs.abort);
         row("drain", |costs| costs.drain);
     }
-    println!("## Long queues\n");
-    println!(
-        "CPU ns per job, with ten jobs to a priority. The target is the growth of log n; linear \
-         growth would be 10×. A longer queue also misses the CPU's caches more often.\n"
-    );
-    println!("{table}");
-    Ok(())
+    Ok(table.to_string())
 }

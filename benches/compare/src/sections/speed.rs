@@ -15,15 +15,18 @@ use crate::report::{ABSENT, number, spread};
 use crate::stats::{Summary, interleave};
 use crate::workload::Workload;
 
-pub fn run(plan: &Plan) -> Result<()> {
+/// A contender's nanoseconds per job.
+pub type Cost = (Contender, Summary);
+
+pub fn run(plan: &Plan) -> Result<String> {
     let contenders = plan.among(&Contender::STANDARD);
     ensure!(!contenders.is_empty(), "none of those contenders takes part in `speed`");
-    println!("## Speed\n\nRounds: {}.\n", plan.rounds());
     let mut verdicts = Table::new([
         "Workload",
         "offlane, ns per job",
         "Against tokio",
         "Fastest peer",
+        "Its ns per job",
         "Against that peer",
     ]);
     let mut panels = Vec::new();
@@ -34,18 +37,20 @@ pub fn run(plan: &Plan) -> Result<()> {
         let names = contenders.iter().copied().map(name);
         println!("### {}\n\n{}", name(workload), timing_table(names, &samples));
 
-        let medians = samples.iter().map(|samples| cost(workload, samples).median);
-        let costs: Vec<(Contender, f64)> = contenders.iter().copied().zip(medians).collect();
+        let costs = samples.iter().map(|samples| cost(workload, samples));
+        let costs: Vec<Cost> = contenders.iter().copied().zip(costs).collect();
         verdicts.row(verdict(workload, &costs));
         let panel = panel(workload, &costs);
         let path = plan.out.join(format!("speed-{}.svg", name(workload)));
         chart::draw(&path, slice::from_ref(&panel))?;
         panels.push(panel);
     }
-    println!("### Targets\n");
-    println!("How many times as fast offlane is: by wall time, and on `sparse` by CPU time.\n");
-    println!("{verdicts}");
-    chart::draw(&plan.out.join("speed.svg"), &panels)
+    plan.chart("speed.svg", &panels)?;
+    Ok(format!(
+        "{} rounds. How many times as fast offlane is: by wall time, and on `sparse` by CPU \
+         time.\n\n{verdicts}",
+        plan.rounds()
+    ))
 }
 
 pub fn timing_table(names: impl IntoIterator<Item = String>, samples: &[Vec<Timing>]) -> Table {
@@ -67,13 +72,20 @@ pub fn cost(workload: Workload, samples: &[Timing]) -> Summary {
     }
 }
 
-fn verdict(workload: Workload, costs: &[(Contender, f64)]) -> [String; 5] {
-    let cost_of = |wanted: Contender| costs.iter().find(|row| row.0 == wanted).map(|row| row.1);
-    let offlane = cost_of(Contender::Offlane);
-    let peers = costs.iter().filter(|row| row.0.is_peer());
-    let fastest = peers.min_by(|a, b| a.1.total_cmp(&b.1));
-    let against = |other: Option<f64>, target: Option<Target>| {
-        let speedup = other? / offlane?;
+pub fn cost_of(costs: &[Cost], contender: Contender) -> Option<Summary> {
+    costs.iter().find(|row| row.0 == contender).map(|row| row.1)
+}
+
+pub fn fastest_peer(costs: &[Cost]) -> Option<Cost> {
+    let peers = costs.iter().copied().filter(|row| row.0.is_peer());
+    peers.min_by(|a, b| a.1.median.total_cmp(&b.1.median))
+}
+
+fn verdict(workload: Workload, costs: &[Cost]) -> [String; 6] {
+    let offlane = cost_of(costs, Contender::Offlane);
+    let fastest = fastest_peer(costs);
+    let against = |other: Option<Summary>, target: Option<Target>| {
+        let speedup = other?.median / offlane?.median;
         Some(match target {
             Some(target) => target.judge(speedup, "×"),
             None => format!("{}×", number(speedup)),
@@ -81,21 +93,22 @@ fn verdict(workload: Workload, costs: &[(Contender, f64)]) -> [String; 5] {
     };
     [
         Some(name(workload)),
-        offlane.map(number),
-        against(cost_of(Contender::Tokio), workload.tokio_target()),
+        offlane.map(spread),
+        against(cost_of(costs, Contender::Tokio), workload.tokio_target()),
         fastest.map(|row| name(row.0)),
+        fastest.map(|row| spread(row.1)),
         against(fastest.map(|row| row.1), workload.peer_target()),
     ]
     .map(|cell| cell.unwrap_or_else(|| ABSENT.to_owned()))
 }
 
-fn panel(workload: Workload, costs: &[(Contender, f64)]) -> Panel {
+fn panel(workload: Workload, costs: &[Cost]) -> Panel {
     let (subtitle, figure): (&str, fn(f64) -> f64) = if workload.is_judged_by_cpu() {
         ("CPU microseconds per job; shorter is better", |ns| ns / 1e3)
     } else {
         ("thousands of jobs per second; longer is better", |ns| 1e6 / ns)
     };
-    let bars = costs.iter().map(|&(contender, ns)| (contender, figure(ns)));
+    let bars = costs.iter().map(|&(contender, ns)| (contender, figure(ns.median)));
     Panel { title: name(workload), subtitle, bars: bars.collect() }
 }
 
@@ -104,13 +117,18 @@ mod tests {
     use super::*;
     use Contender::{Offlane, OfflaneNospin, Rayon, Tokio};
 
+    fn verdict(workload: Workload, medians: &[(Contender, f64)]) -> [String; 6] {
+        let cost = |&(contender, ns): &(Contender, f64)| (contender, Summary::of(&[ns], |ns| *ns));
+        super::verdict(workload, &medians.iter().map(cost).collect::<Vec<Cost>>())
+    }
+
     #[test]
     fn offlane_is_never_its_own_peer() {
         let costs = [(Offlane, 100.0), (OfflaneNospin, 50.0), (Tokio, 2_000.0), (Rayon, 80.0)];
-        let [_, _, tokio, peer, against_peer] = verdict(Workload::Burst, &costs);
-        assert_eq!(tokio, "20.0× (≥ 15×, met)");
+        let [_, _, tokio, peer, _, against_peer] = verdict(Workload::Burst, &costs);
+        assert_eq!(tokio, "20.0×");
         assert_eq!(peer, "rayon");
-        assert_eq!(against_peer, "0.80× (≥ 1×, **missed**)");
+        assert_eq!(against_peer, "0.80× (≥ 1.25×, **missed**)");
     }
 
     #[test]
@@ -122,6 +140,6 @@ mod tests {
 
     #[test]
     fn a_missing_contender_gives_no_verdict() {
-        assert_eq!(verdict(Workload::Serial, &[(Offlane, 100.0)])[2..], [ABSENT; 3]);
+        assert_eq!(verdict(Workload::Serial, &[(Offlane, 100.0)])[2..], [ABSENT; 4]);
     }
 }

@@ -1,4 +1,4 @@
-//! What spinning gains on a free machine, and what it costs on a crowded one.
+//! What spinning costs on a crowded machine.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -9,37 +9,38 @@ use super::speed;
 use crate::contender::Contender::{Offlane, OfflaneNospin};
 use crate::names::name;
 use crate::plan::Plan;
+use crate::report::spread;
 use crate::report::table::Table;
 use crate::report::target::Target;
-use crate::report::{number, spread};
 use crate::stats::interleave;
+use crate::workload::Workload;
 use crate::{system, work};
 
-pub fn run(plan: &Plan) -> Result<()> {
-    let target = Some(Target::AtMost(1.1));
-    println!("## Spinning\n\nWall ns per job; on `sparse`, CPU ns.\n");
-    println!("### Alone\n\n{}", compare(plan, false, None)?);
-    let crowded = beside_a_hog(|| compare(plan, false, target))?;
-    println!("### Beside a CPU hog\n\n{crowded}");
-    println!("### Pinned to one CPU\n\n{}", compare(plan, true, target)?);
-    Ok(())
+pub fn run(plan: &Plan) -> Result<String> {
+    let mut table = Table::new([
+        "Workload",
+        "Beside a CPU hog: with",
+        "Without",
+        "Ratio",
+        "On one CPU: with",
+        "Without",
+        "Ratio",
+    ]);
+    for &workload in &plan.workloads {
+        let crowded = beside_a_hog(|| compare(plan, workload, false))?;
+        let pinned = compare(plan, workload, true)?;
+        table.row([name(workload)].into_iter().chain(crowded).chain(pinned));
+    }
+    Ok(table.to_string())
 }
 
-fn compare(plan: &Plan, pinned: bool, target: Option<Target>) -> Result<Table> {
-    let mut table = Table::new(["Workload", "With spinning", "Without", "With, over without"]);
-    for &workload in &plan.workloads {
-        let samples = interleave(plan.rounds(), &[Offlane, OfflaneNospin], |contender| {
-            plan.time(workload, contender, pinned)
-        })?;
-        let [with, without] = [0, 1].map(|row| speed::cost(workload, &samples[row]));
-        let ratio = with.median / without.median;
-        let verdict = match target {
-            Some(target) => target.judge(ratio, "×"),
-            None => format!("{}×", number(ratio)),
-        };
-        table.row([name(workload), spread(with), spread(without), verdict]);
-    }
-    Ok(table)
+fn compare(plan: &Plan, workload: Workload, pinned: bool) -> Result<[String; 3]> {
+    let samples = interleave(plan.rounds(), &[Offlane, OfflaneNospin], |contender| {
+        plan.time(workload, contender, pinned)
+    })?;
+    let [with, without] = [0, 1].map(|row| speed::cost(workload, &samples[row]));
+    let verdict = Target::AtMost(1.1).judge(with.median / without.median, "×");
+    Ok([spread(with), spread(without), verdict])
 }
 
 /// Keeps half of the CPUs busy from this process, so the probes' CPU time leaves the hog out.
