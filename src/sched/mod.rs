@@ -19,6 +19,8 @@ mod idle;
 mod indexes;
 mod lifecycle;
 mod line;
+#[allow(dead_code)]
+mod patience;
 mod queue;
 mod snapshot;
 mod threads;
