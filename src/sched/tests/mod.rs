@@ -7,6 +7,7 @@ mod invariants;
 mod random;
 mod rig;
 mod search;
+mod traffic;
 mod view;
 mod world;
 
@@ -16,6 +17,7 @@ mod idle;
 mod lifecycle;
 mod line;
 mod order;
+mod patience;
 mod shedding;
 mod snapshot;
 mod timing;
