@@ -53,6 +53,7 @@
 //! | Size a pool, or hook into it | [`Builder`], [`RejectionPolicy`], [`ThreadPoolExecutor::reconfigure`] |
 //! | Set a priority, delay, deadline or label, or repeat a job | [`JobBuilder`] |
 //! | Run many jobs | [`JobSet`], [`ThreadPoolExecutor::map`], [`ThreadPoolExecutor::map_stream`] |
+//! | Stream a blocking iterator or cursor | [`ThreadPoolExecutor::iter`], [`ThreadPoolExecutor::produce`] |
 //! | Stop a running job | [`CancellationToken`] |
 //! | Keep a connection per thread | [`WorkerLocal`] |
 //! | See what a pool is doing | [`Stats`], [`Dump`] |
@@ -64,6 +65,7 @@
 //! |---|---|---|
 //! | `tokio` | yes | Jobs run in their submitter's runtime context. Everything else works on any executor, or none. |
 //! | `tracing` | yes | Jobs run in their submitter's span, and the pool emits events. |
+//! | `fs` | | `offlane::fs` in place of `tokio::fs`, and `reader` and `writer` for any `Read` or `Write`. |
 //! | `tower` | | `PoolService` and `PoolLayer`, whose `poll_ready` reserves a slot. |
 //! | `metrics` | | Gauges, counters and histograms through the `metrics` facade. |
 //! | `serde` | | `PoolConfig`, to build and reload a pool from a file; `Stats` serializes. |
@@ -84,8 +86,11 @@ pub use adapt::{
     Batch, InvokeAnyError, JobSet, MapStream, MissedTicks, Periodic, Schedule, SetDefaultPoolError,
     default_pool, set_default_pool, spawn_blocking,
 };
+pub use adapt::{Iter, Produce, Producer};
 #[cfg(feature = "tower")]
 pub use adapt::{PoolLayer, PoolService};
+#[cfg(feature = "fs")]
+pub use adapt::{Reader, Writer, fs};
 #[cfg(feature = "serde")]
 pub use api::PoolConfig;
 pub use api::{

@@ -23,7 +23,7 @@ static PROGRAMS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
         ($($name:literal),*) => { [$(cfg!(feature = $name).then_some($name)),*] };
     }
     let features =
-        enabled!("default", "tokio", "tracing", "tower", "metrics", "serde", "test-util");
+        enabled!("default", "tokio", "tracing", "fs", "tower", "metrics", "serde", "test-util");
     let build = Command::new(env!("CARGO"))
         .current_dir(env!("CARGO_MANIFEST_DIR"))
         .args(["build", "--offline", "--message-format=json", "--no-default-features"])

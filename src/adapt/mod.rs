@@ -3,7 +3,10 @@
 mod batch;
 mod batch_runner;
 mod default_pool;
+#[cfg(feature = "fs")]
+pub mod fs;
 mod invoke;
+mod io;
 mod job_set;
 mod periodic;
 mod schedule;
@@ -15,6 +18,9 @@ mod wake_driven;
 pub use batch::Batch;
 pub use default_pool::{SetDefaultPoolError, default_pool, set_default_pool, spawn_blocking};
 pub use invoke::InvokeAnyError;
+pub use io::{Iter, Produce, Producer};
+#[cfg(feature = "fs")]
+pub use io::{Reader, Writer};
 pub use job_set::JobSet;
 pub use periodic::Periodic;
 pub use schedule::{MissedTicks, Schedule};
