@@ -114,6 +114,8 @@ mod manual {
     struct Operations;
     #[doc = include_str!("../docs/configuration.md")]
     struct Configuration;
+    #[doc = include_str!("../docs/config-files.md")]
+    struct ConfigFiles;
     #[doc = include_str!("../docs/jdk.md")]
     struct Jdk;
     #[doc = include_str!("../docs/migration.md")]

@@ -153,3 +153,38 @@ fn a_max_that_an_unbounded_queue_hides_gets_one_warning() {
     pool.reconfigure(|change| change.growth(Growth::QueueFirst)).unwrap();
     assert_eq!(warnings("no trap"), 1);
 }
+
+#[cfg(feature = "serde")]
+#[test]
+fn a_config_that_changes_the_growth_order_gets_one_warning() {
+    let config = |text: &str| toml::from_str(text).unwrap();
+    let warnings = |pool: &str| events(pool, "growth_order_changed").len();
+    let core = config("core_threads = 2");
+    let pool = named("order", Builder::io_bound()).config(&core).build().unwrap();
+    let fields = only_event("order", "growth_order_changed");
+    assert_eq!(fields.get(["level", "core_threads", "max_threads"]), ["WARN", "2", "64"]);
+    pool.reload(&config("core_threads = 3")).unwrap();
+    pool.reload(&config("")).unwrap();
+    pool.check_reload(&core).unwrap();
+    pool.reload(&config("core_threads = 65")).unwrap_err();
+    assert_eq!(warnings("order"), 1);
+    pool.reload(&core).unwrap();
+    assert_eq!(warnings("order"), 2);
+
+    for builder in [Builder::cpu_bound(), Builder::fixed(4)] {
+        named("same order", builder).config(&core).build().unwrap().reload(&core).unwrap();
+    }
+    let chosen = config("core_threads = 2\ngrowth = 'queue_first'");
+    named("same order", Builder::io_bound()).config(&chosen).build().unwrap();
+    assert_eq!(warnings("same order"), 0);
+}
+
+#[cfg(feature = "serde")]
+#[test]
+fn a_capital_m_that_means_months_gets_a_warning() {
+    let text = "keep_alive = '1M 30s'\nshed_load = '5m'\nmax_queue_wait = 'never'\n\
+                priority_aging = '1M 30S'\nslow_job_threshold = '365d'";
+    named("months", Builder::new()).config(&toml::from_str(text).unwrap()).build().unwrap();
+    let fields = only_event("months", "duration_in_months");
+    assert_eq!(fields.get(["level", "key"]), ["WARN", r#""keep_alive""#]);
+}

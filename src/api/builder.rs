@@ -143,7 +143,10 @@ impl Builder {
         let pool = Pool::new(&settings, limits, handler, self.hooks);
         let owner = Arc::new(Owner { pool, settings, in_code });
         self.weak.bind(&owner);
-        Ok(ThreadPoolExecutor { owner })
+        let pool = ThreadPoolExecutor { owner };
+        #[cfg(feature = "serde")]
+        pool.warn_of_surprises(&self.config, None);
+        Ok(pool)
     }
 }
 

@@ -1,24 +1,31 @@
-//! A pool's settings as data, to build from and to reload.
+//! A pool's settings as data: the keys, and the kind of value that each takes.
 
-use std::fmt;
+use std::time::Duration;
 
-use serde::de::{self, Deserializer, MapAccess, Visitor};
-use serde::{Deserialize, Serialize};
+use serde::Serializer;
+use serde::de::MapAccess;
 
-use super::file_values::{Count, GrowthName, PolicyName, Span};
-use super::{Builder, Changes, ThreadPoolExecutor};
-use crate::model::{BuildError, BuildErrorKind, Limits, StaticSettings};
-use crate::runtime::RejectionHandler;
+use super::Changes;
+use super::file_table::{Table, read_once, unknown_key};
+use super::file_values::{Count, Flag, Grace, GrowthName, PolicyName, Size, Span, Threshold};
+use crate::model::StaticSettings;
 
-/// Lists the keys once, for the struct, its parser and the overlay on a builder's settings.
+/// humantime's month, which is 30.44 days.
+const MONTH: Duration = Duration::from_secs(2_630_016);
+
+/// Lists the keys once, for the struct, its reader, its writer and the overlay on a builder.
 macro_rules! pool_config {
     (fixed { $($fixed:ident: $fixed_kind:ty,)* } live { $($live:ident: $live_kind:ty,)* }) => {
-        /// A pool's settings, to embed in your own config and read from TOML, JSON or YAML.
+        /// A pool's settings, to embed in your own config and read from TOML, JSON, YAML, the
+        /// environment or any other self-describing format.
         ///
-        /// The keys are the [`Builder`]'s setters and all are optional. Durations carry a unit
-        /// (`"30s"`, `"250ms"`) or are `"never"`; limits are numbers or `"unbounded"`; `growth` and
-        /// `rejection_policy` are their variants in snake case. An unknown key or a bad value is an
-        /// error that names the key.
+        /// The keys are the [`Builder`](crate::Builder)'s setters and all are optional. Durations
+        /// carry a unit (`"30s"`, `"250ms"`) or are `"never"`; limits are numbers or `"unbounded"`;
+        /// sizes are bytes or carry a unit (`"8 MiB"`); `growth` and `rejection_policy` name a
+        /// variant. Any value may be text, in any letter case.
+        ///
+        /// An unknown key or a bad value is an error that names the key. Under `#[serde(flatten)]`
+        /// other keys are left for the struct around it, so give that one `deny_unknown_fields`.
         ///
         /// ```
         /// let config: offlane::PoolConfig = toml::from_str(r#"
@@ -31,21 +38,32 @@ macro_rules! pool_config {
         /// assert_eq!(pool.stats().queue_capacity, 64);
         /// # Ok::<(), Box<dyn std::error::Error>>(())
         /// ```
-        #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+        #[derive(Clone, Debug, Default, PartialEq, Eq)]
         pub struct PoolConfig {
-            $(#[serde(skip_serializing_if = "Option::is_none")] $fixed: Option<$fixed_kind>,)*
-            $(#[serde(skip_serializing_if = "Option::is_none")] $live: Option<$live_kind>,)*
+            $($fixed: Option<$fixed_kind>,)*
+            $($live: Option<$live_kind>,)*
         }
 
-        const KEYS: &[&str] = &[$(stringify!($fixed),)* $(stringify!($live),)*];
+        pub(super) const KEYS: &[&str] = &[$(stringify!($fixed),)* $(stringify!($live),)*];
 
         impl PoolConfig {
-            fn read_value<'de, A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<(), A::Error> {
+            pub(super) fn read_value<'de, A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<(), A::Error> {
                 match key {
                     $(stringify!($fixed) => read_once(&mut self.$fixed, stringify!($fixed), map),)*
                     $(stringify!($live) => read_once(&mut self.$live, stringify!($live), map),)*
-                    _ => Err(de::Error::unknown_field(key, KEYS)),
+                    _ => Err(unknown_key(key)),
                 }
+            }
+
+            /// How many keys have a value.
+            pub(super) fn len(&self) -> usize {
+                0 $(+ usize::from(self.$fixed.is_some()))* $(+ usize::from(self.$live.is_some()))*
+            }
+
+            pub(super) fn write_values<S: Serializer>(&self, table: &mut Table<S>) -> Result<(), S::Error> {
+                $(table.write(stringify!($fixed), &self.$fixed)?;)*
+                $(table.write(stringify!($live), &self.$live)?;)*
+                Ok(())
             }
 
             /// These settings, with those from the builder's code for the rest.
@@ -59,7 +77,7 @@ macro_rules! pool_config {
             }
         }
 
-        fn first_difference(one: &StaticSettings, other: &StaticSettings) -> Option<&'static str> {
+        pub(super) fn first_difference(one: &StaticSettings, other: &StaticSettings) -> Option<&'static str> {
             $(if one.$fixed != other.$fixed {
                 return Some(stringify!($fixed));
             })*
@@ -71,131 +89,39 @@ macro_rules! pool_config {
 pool_config! {
     fixed {
         name: String,
-        stack_size: usize,
+        stack_size: Size,
         max_labels: Count,
     }
     live {
         core_threads: Count,
         max_threads: Count,
         keep_alive: Span,
-        allow_core_timeout: bool,
+        allow_core_timeout: Flag,
         queue_capacity: Count,
         growth: GrowthName,
         rejection_policy: PolicyName,
-        max_queue_wait: Span,
+        max_queue_wait: Threshold,
         max_waiters: Count,
-        priority_aging: Span,
-        shed_load: Span,
-        slow_job_threshold: Span,
-        keep_delayed_at_shutdown: Span,
-        spin: bool,
+        priority_aging: Threshold,
+        shed_load: Threshold,
+        slow_job_threshold: Threshold,
+        keep_delayed_at_shutdown: Grace,
+        spin: Flag,
     }
 }
 
-/// Puts the key in the error, which serde's derive and some formats do not.
-fn read_once<'de, T: Deserialize<'de>, A: MapAccess<'de>>(
-    field: &mut Option<T>,
-    key: &'static str,
-    map: &mut A,
-) -> Result<(), A::Error> {
-    if field.is_some() {
-        return Err(de::Error::duplicate_field(key));
-    }
-    *field = map
-        .next_value()
-        .map_err(|error| de::Error::custom(format_args!("bad value for `{key}`: {error}")))?;
-    Ok(())
-}
-
-impl<'de> Deserialize<'de> for PoolConfig {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(ConfigVisitor)
-    }
-}
-
-struct ConfigVisitor;
-
-impl<'de> Visitor<'de> for ConfigVisitor {
-    type Value = PoolConfig;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a table of pool settings")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<PoolConfig, A::Error> {
-        let mut config = PoolConfig::default();
-        while let Some(key) = map.next_key::<String>()? {
-            config.read_value(&key, &mut map)?;
-        }
-        Ok(config)
-    }
-}
-
-impl Builder {
-    /// Lays `config` over the builder's settings, whether those are set before or after this call.
-    ///
-    /// ```
-    /// let config: offlane::PoolConfig = serde_json::from_str(r#"{"max_threads": 3}"#)?;
-    /// let stats = offlane::Builder::io_bound().queue_capacity(10).config(&config).build()?.stats();
-    /// assert_eq!((stats.max_threads, stats.queue_capacity), (3, 10));
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn config(mut self, config: &PoolConfig) -> Self {
-        self.config = config.clone();
-        self
-    }
-}
-
-impl ThreadPoolExecutor {
-    /// Gives the live pool the settings that a restart with `config` would, atomically. A key that
-    /// `config` lacks goes back to what the builder's code set, or to its default.
-    ///
-    /// # Errors
-    ///
-    /// As for [`Builder::build`], and if `name`, `stack_size` or `max_labels` would change. Nothing
-    /// changes then.
-    ///
-    /// ```
-    /// let pool = offlane::Builder::io_bound().build()?;
-    /// pool.reload(&toml::from_str("max_threads = 3")?)?;
-    /// assert_eq!(pool.stats().max_threads, 3);
-    /// pool.reload(&toml::from_str("")?)?;
-    /// assert_eq!(pool.stats().max_threads, 64);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn reload(&self, config: &PoolConfig) -> Result<(), BuildError> {
-        let (limits, handler) = self.settings_from(config)?;
-        self.pool().reconfigure(|_| limits, handler)
-    }
-
-    /// Says whether [`reload`](Self::reload) would accept `config`, so that one file can change
-    /// several pools or none.
-    ///
-    /// # Errors
-    ///
-    /// The error that `reload` would give.
-    ///
-    /// ```
-    /// let pool = offlane::Builder::io_bound().build()?;
-    /// assert!(pool.check_reload(&toml::from_str("max_threads = 0")?).is_err());
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn check_reload(&self, config: &PoolConfig) -> Result<(), BuildError> {
-        self.settings_from(config).map(drop)
-    }
-
-    fn settings_from(
-        &self,
-        config: &PoolConfig,
-    ) -> Result<(Limits, Option<RejectionHandler>), BuildError> {
-        let (fixed, changes) = config.over(&self.owner.in_code);
-        if let Some(key) = first_difference(&fixed, &self.owner.settings) {
-            let problem =
-                format!("{key} cannot change while the pool runs; put it back, or restart");
-            return Err(BuildError::new(BuildErrorKind::NotAllowed, self.name(), problem));
-        }
-        let limits = changes.over_defaults();
-        limits.validate(self.name())?;
-        Ok((limits, changes.rejection_policy.and_then(|policy| policy.handler())))
+impl PoolConfig {
+    /// The durations given in months, such as `"5M"` and `"1M 30s"`, whose authors meant minutes.
+    pub(super) fn keys_in_months(&self) -> impl Iterator<Item = &'static str> {
+        let spans: [(&str, Option<Duration>); 6] = [
+            ("keep_alive", self.keep_alive.map(Into::into)),
+            ("max_queue_wait", self.max_queue_wait.map(Into::into)),
+            ("priority_aging", self.priority_aging.map(Into::into)),
+            ("shed_load", self.shed_load.map(Into::into)),
+            ("slow_job_threshold", self.slow_job_threshold.map(Into::into)),
+            ("keep_delayed_at_shutdown", self.keep_delayed_at_shutdown.map(Into::into)),
+        ];
+        let in_months = |span: Duration| span >= MONTH && span.as_secs() % MONTH.as_secs() < 60;
+        spans.into_iter().filter(move |it| it.1.is_some_and(in_months)).map(|it| it.0)
     }
 }

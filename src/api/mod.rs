@@ -7,6 +7,12 @@ mod executor;
 #[cfg(feature = "serde")]
 mod file;
 #[cfg(feature = "serde")]
+mod file_apply;
+#[cfg(feature = "serde")]
+mod file_table;
+#[cfg(feature = "serde")]
+mod file_text;
+#[cfg(feature = "serde")]
 mod file_values;
 mod job_builder;
 mod presets;

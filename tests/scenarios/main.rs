@@ -3,6 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+#[cfg(feature = "serde")]
+mod config;
 mod corners;
 mod drop_in;
 mod executor;

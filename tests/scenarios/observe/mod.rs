@@ -1,9 +1,9 @@
-//! Stats, dumps, metrics and config files.
+//! Stats, dumps and metrics.
 
-#[cfg(feature = "serde")]
-mod config_file;
 mod dump;
 mod labels;
 #[cfg(feature = "metrics")]
 mod metrics;
+#[cfg(feature = "serde")]
+mod serialized;
 mod timings;

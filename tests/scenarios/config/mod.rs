@@ -1,0 +1,13 @@
+//! Config files: formats, spellings and reloads.
+
+mod formats;
+mod reload;
+mod spellings;
+
+/// Every key of the first format. It must stay readable.
+const EVERY_KEY: &str = include_str!("../../data/pool-config-v1.toml");
+
+#[track_caller]
+fn config(text: &str) -> offlane::PoolConfig {
+    toml::from_str(text).unwrap()
+}
