@@ -38,6 +38,41 @@ pub enum ErrorKind {
     WouldDeadlock,
 }
 
+/// For code that reports a job's failure as an I/O error, and whose callers look at the kind.
+///
+/// | `ErrorKind` | `io::ErrorKind` |
+/// |---|---|
+/// | `QueueFull`, `Discarded`, `Evicted` | `ResourceBusy` |
+/// | `Expired` | `TimedOut` |
+/// | `ShutDown` | `BrokenPipe` |
+/// | `SpawnFailed` | `QuotaExceeded` |
+/// | `WouldDeadlock` | `Deadlock` |
+/// | `Aborted`, `Panicked` | `Other` |
+///
+/// None is `WouldBlock` or `Interrupted`, on which readers and writers try again by themselves.
+///
+/// ```
+/// use std::io;
+///
+/// let pool = offlane::Builder::single().build()?;
+/// pool.shutdown();
+/// let error = pool.execute(|| ()).map_err(|error| io::Error::new(error.kind().into(), error));
+/// assert_eq!(error.unwrap_err().kind(), io::ErrorKind::BrokenPipe);
+/// # Ok::<(), offlane::BuildError>(())
+/// ```
+impl From<ErrorKind> for io::ErrorKind {
+    fn from(kind: ErrorKind) -> Self {
+        match kind {
+            ErrorKind::QueueFull | ErrorKind::Discarded | ErrorKind::Evicted => Self::ResourceBusy,
+            ErrorKind::Expired => Self::TimedOut,
+            ErrorKind::ShutDown => Self::BrokenPipe,
+            ErrorKind::SpawnFailed => Self::QuotaExceeded,
+            ErrorKind::WouldDeadlock => Self::Deadlock,
+            ErrorKind::Aborted | ErrorKind::Panicked => Self::Other,
+        }
+    }
+}
+
 /// A job's failure to give a value. Its text names the pool and the limit that was hit.
 ///
 /// Exactly one of [`is_panic`](Self::is_panic) and [`is_cancelled`](Self::is_cancelled) is true, as
@@ -90,6 +125,26 @@ impl JoinError {
             self.cause,
             Cause::Aborted | Cause::Panicked(_) | Cause::WouldDeadlock | Cause::TimeLimit(_)
         )
+    }
+
+    /// Whether the pool turned the job away for want of room or time, so that a later retry or a
+    /// 503 fits.
+    ///
+    /// That is a [rejection](Self::is_rejected) of the kind `QueueFull`, `Discarded`, `Evicted` or
+    /// `Expired`. Shutdown is not overload, and neither is a thread that the OS refused.
+    ///
+    /// ```
+    /// let pool = offlane::Builder::cached(1).build()?;
+    /// let _permit = pool.blocking_reserve()?;
+    /// assert!(pool.execute(|| ()).unwrap_err().is_overloaded());
+    /// pool.shutdown();
+    /// assert!(!pool.execute(|| ()).unwrap_err().is_overloaded());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn is_overloaded(&self) -> bool {
+        use ErrorKind::{Discarded, Evicted, Expired, QueueFull};
+
+        self.is_rejected() && matches!(self.kind(), QueueFull | Discarded | Evicted | Expired)
     }
 
     /// Whether this is anything but a panic.
@@ -182,7 +237,7 @@ impl Error for JoinError {
     }
 }
 
-/// The kind is `Other`, as with tokio's error.
+/// The kind is `Other`, as with tokio's error. [`ErrorKind`] converts to a closer one.
 impl From<JoinError> for io::Error {
     fn from(error: JoinError) -> Self {
         Self::other(error)

@@ -80,8 +80,25 @@ impl Timings {
         Self { total: self.total.saturating_sub(earlier.total), max, buckets: Box::new(buckets) }
     }
 
-    fn percentile(&self, percent: u128) -> Duration {
-        let rank = (u128::from(self.count()) * percent).div_ceil(100);
+    /// The time that `percent` of the samples, from 0 to 100, do not exceed.
+    ///
+    /// # Panics
+    ///
+    /// If `percent` is outside that range, or is NaN.
+    ///
+    /// ```
+    /// let pool = offlane::Builder::single().build()?;
+    /// pool.submit(|| ()).blocking_join()?;
+    /// let waits = pool.stats().queue_wait;
+    /// assert!(waits.percentile(95.0) <= waits.percentile(99.9));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[track_caller]
+    pub fn percentile(&self, percent: f64) -> Duration {
+        assert!((0.0..=100.0).contains(&percent), "percentile {percent} is not from 0 to 100");
+        // In whole numbers, or 99.9% of 1,000 samples would round up to all of them.
+        let billionths = (percent * 1e7).round() as u128;
+        let rank = (u128::from(self.count()) * billionths).div_ceil(1_000_000_000).max(1);
         let mut seen = 0;
         let bucket = self.buckets.iter().position(|&count| {
             seen += u128::from(count);
@@ -115,9 +132,9 @@ readers! {
     /// The arithmetic mean.
     fn mean(self) -> Duration { wide_duration(self.total / u128::from(self.count().max(1))) }
     /// The median.
-    fn p50(self) -> Duration { self.percentile(50) }
+    fn p50(self) -> Duration { self.percentile(50.0) }
     /// The 99th percentile.
-    fn p99(self) -> Duration { self.percentile(99) }
+    fn p99(self) -> Duration { self.percentile(99.0) }
     /// The longest sample.
     fn max(self) -> Duration { duration(self.max) }
 }
@@ -197,6 +214,26 @@ mod tests {
         assert_near(timings.p50(), 500_000);
         assert_near(timings.p99(), 990_000);
         assert_eq!(of([]).to_string(), "count 0, mean 0.0ns, p50 0.0ns, p99 0.0ns, max 0.0ns");
+    }
+
+    #[test]
+    fn any_percentile_has_the_sample_of_its_rank() {
+        let timings = of([1000].into_iter().chain([50_000; 998]).chain([9_000_000]));
+        let ranks = [(0.0, 1000), (0.1, 1000), (0.11, 50_000), (99.9, 50_000), (99.91, 9_000_000)];
+        for (percent, expected) in ranks {
+            assert_near(timings.percentile(percent), expected);
+        }
+        assert_near(timings.percentile(100.0), 9_000_000);
+        assert_eq!([0.0, 100.0].map(|percent| of([]).percentile(percent)), [Duration::ZERO; 2]);
+    }
+
+    #[test]
+    fn a_percentile_out_of_range_is_refused_by_value() {
+        for percent in [-0.1, 100.1, f64::NAN] {
+            let panic = std::panic::catch_unwind(|| of([1]).percentile(percent)).unwrap_err();
+            let text = format!("percentile {percent} is not from 0 to 100");
+            assert_eq!(panic.downcast_ref(), Some(&text));
+        }
     }
 
     #[test]

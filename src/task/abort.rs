@@ -96,14 +96,36 @@ impl RefUnwindSafe for AbortHandle {}
 /// ```
 #[must_use = "dropping it aborts the job"]
 pub struct AbortOnDrop<T> {
-    pub(super) handle: JoinHandle<T>,
+    /// Emptied only by `detach`.
+    handle: Option<JoinHandle<T>>,
+}
+
+const NOT_DETACHED: &str = "`detach` consumes the guard";
+
+impl<T> AbortOnDrop<T> {
+    pub(super) fn new(handle: JoinHandle<T>) -> Self {
+        Self { handle: Some(handle) }
+    }
+
+    /// Gives the plain handle back, so that the job runs on if that is dropped.
+    ///
+    /// ```
+    /// let pool = offlane::Builder::single().build()?;
+    /// let guard = pool.job().delay(std::time::Duration::from_secs(3600)).submit(|| ()).abort_on_drop();
+    /// drop(guard.detach());
+    /// assert_eq!(pool.stats().queued, 1);
+    /// # Ok::<(), offlane::BuildError>(())
+    /// ```
+    pub fn detach(mut self) -> JoinHandle<T> {
+        self.handle.take().expect(NOT_DETACHED)
+    }
 }
 
 impl<T> std::ops::Deref for AbortOnDrop<T> {
     type Target = JoinHandle<T>;
 
     fn deref(&self) -> &JoinHandle<T> {
-        &self.handle
+        self.handle.as_ref().expect(NOT_DETACHED)
     }
 }
 
@@ -111,18 +133,20 @@ impl<T> Future for AbortOnDrop<T> {
     type Output = Result<T, JoinError>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        Pin::new(&mut self.handle).poll(cx)
+        Pin::new(self.handle.as_mut().expect(NOT_DETACHED)).poll(cx)
     }
 }
 
 impl<T> Drop for AbortOnDrop<T> {
     fn drop(&mut self) {
-        self.handle.abort();
+        if let Some(handle) = &self.handle {
+            handle.abort();
+        }
     }
 }
 
 impl<T> fmt::Debug for AbortOnDrop<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("AbortOnDrop").field(&self.handle).finish()
+        f.debug_tuple("AbortOnDrop").field(&**self).finish()
     }
 }

@@ -108,7 +108,7 @@ impl<T> JoinHandle<T> {
     /// # Ok::<(), offlane::BuildError>(())
     /// ```
     pub fn abort_on_drop(self) -> AbortOnDrop<T> {
-        AbortOnDrop { handle: self }
+        AbortOnDrop::new(self)
     }
 
     /// Whether the result is ready, or has been taken.

@@ -154,3 +154,16 @@ fn abort_on_drop_aborts_queued_and_running_jobs_and_otherwise_gives_the_value() 
         assert_eq!(pool.submit(|| 7).abort_on_drop().await.unwrap(), 7);
     });
 }
+
+#[test]
+fn a_detached_guard_aborts_nothing() {
+    watchdog(|| {
+        let (pool, stuck) = busy(Builder::single());
+        let [kept, dropped] =
+            [1, 2].map(|value| pool.submit(move || value).abort_on_drop().detach());
+        drop((dropped, stuck));
+        assert_eq!(kept.blocking_join().unwrap(), 1);
+        let stats = terminate(&pool);
+        assert_eq!((stats.completed, stats.aborted), (3, 0));
+    });
+}

@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::io;
 use std::panic::panic_any;
+use std::time::Duration;
 
 use offlane::{Builder, ErrorKind, JoinError, RejectionPolicy};
 
@@ -127,5 +128,36 @@ fn tokios_errors_convert_with_their_payload() {
         let aborted = JoinError::from(task.await.unwrap_err());
         assert_eq!(aborted.kind(), ErrorKind::Aborted);
         assert!(aborted.to_string().ends_with(" in pool \"tokio\" was cancelled"));
+    });
+}
+
+#[test]
+fn only_want_of_room_or_time_is_overload() {
+    watchdog(|| {
+        let verdict = |error: JoinError| (error.is_overloaded(), io::ErrorKind::from(error.kind()));
+        for policy in
+            [RejectionPolicy::Abort, RejectionPolicy::Discard, RejectionPolicy::DiscardOldest]
+        {
+            let (pool, _stuck) = busy(Builder::single().queue_capacity(1).rejection_policy(policy));
+            let jobs = [(); 2].map(|()| pool.submit(|| ()));
+            let loser = jobs.into_iter().find(|job| job.is_finished()).unwrap();
+            assert_eq!(verdict(error_of(loser)), (true, io::ErrorKind::ResourceBusy));
+        }
+
+        let (pool, _stuck) = busy(Builder::single());
+        let moment = Duration::from_millis(1);
+        let late = pool.job().max_queue_wait(moment).submit(|| ()).blocking_join();
+        assert_eq!(verdict(late.unwrap_err()), (true, io::ErrorKind::TimedOut));
+        let aborted = pool.submit(|| ());
+        aborted.abort();
+        assert_eq!(verdict(error_of(aborted)), (false, io::ErrorKind::Other));
+        assert_eq!(verdict(shut_down()), (false, io::ErrorKind::BrokenPipe));
+
+        let threadless = builder().thread_spawner(|_| Err(io::Error::other("no"))).build().unwrap();
+        let refused = threadless.execute(|| ()).unwrap_err();
+        assert_eq!(verdict(refused), (false, io::ErrorKind::QuotaExceeded));
+        let panicked = builder().build().unwrap().submit(|| panic!("boom")).blocking_join();
+        assert_eq!(verdict(panicked.unwrap_err()), (false, io::ErrorKind::Other));
+        assert_eq!(io::ErrorKind::from(ErrorKind::WouldDeadlock), io::ErrorKind::Deadlock);
     });
 }
