@@ -67,7 +67,7 @@ pub(super) fn start(pool: &Pool, future: impl Future<Output = ()> + Send + 'stat
     let task = Task {
         future: Box::pin(future),
         runtime: Runtime::current(),
-        context: SubmitContext::capture(&pool.common.contexts),
+        context: SubmitContext::capture(&pool.common.contexts, true),
     };
     Arc::new(WakeDriven(Mutex::new(Slot { task: Some(task), woken_meanwhile: false }))).wake();
 }

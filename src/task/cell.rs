@@ -104,7 +104,7 @@ impl<W: Work> Cell<W> {
     /// Captures the calling thread's context.
     #[inline]
     pub(crate) fn new(pool: Arc<dyn Scheduler>, origin: Origin, work: W) -> Arc<Self> {
-        let stage = Stage::Pending(work, SubmitContext::capture(&pool.common().contexts));
+        let stage = Stage::Pending(work, SubmitContext::capture(&pool.common().contexts, true));
         Arc::new(Self {
             header: Header::new(pool, origin),
             body: Mutex::new(Body { waker: None, extras: None, stage }),

@@ -47,59 +47,88 @@ pub(crate) fn context_hook<C: Send + 'static>(
     }))
 }
 
-/// Boxed as a whole, so that a pool without context hooks pays one word a job.
-struct UserContexts(Vec<Contained<Box<dyn Captured>>>);
+type UserContext = Contained<Box<dyn Captured>>;
 
-pub(crate) struct SubmitContext {
-    #[cfg(feature = "tracing")]
-    trace: Trace,
-    user: Option<Box<UserContexts>>,
+/// Without the `tracing` feature, there is never one.
+#[cfg(not(feature = "tracing"))]
+enum Trace {}
+
+#[cfg(not(feature = "tracing"))]
+impl Trace {
+    fn capture(_with_span: bool) -> Option<Self> {
+        None
+    }
+
+    fn has_span(&self) -> bool {
+        match *self {}
+    }
+
+    fn scope(
+        _trace: Option<&mut Self>,
+        _top_level: bool,
+        body: impl FnOnce() -> bool,
+    ) -> Result<(), PanicPayload> {
+        body();
+        Ok(())
+    }
 }
 
-#[cfg_attr(not(feature = "tracing"), expect(unused_variables, unused_mut))]
+/// Only a pool with context hooks allocates for it.
+enum Carried {
+    Trace(Trace),
+    WithUsers(Box<(Option<Trace>, Vec<UserContext>)>),
+}
+
+/// Most jobs carry nothing, and pay one comparison for that.
+pub(crate) struct SubmitContext(Option<Carried>);
+
 impl SubmitContext {
     #[inline]
-    pub(crate) fn capture(hooks: &[ContextHook]) -> Self {
-        let capture_all =
-            || Box::new(UserContexts(hooks.iter().map(|hook| Contained::new(hook())).collect()));
-        Self {
-            #[cfg(feature = "tracing")]
-            trace: Trace::capture(),
-            user: (!hooks.is_empty()).then(capture_all),
+    pub(crate) fn capture(hooks: &[ContextHook], with_span: bool) -> Self {
+        if hooks.is_empty() {
+            return Self(Trace::capture(with_span).map(Carried::Trace));
         }
+        Self::capture_with_users(hooks, with_span)
+    }
+
+    #[inline(never)]
+    fn capture_with_users(hooks: &[ContextHook], with_span: bool) -> Self {
+        let trace = Trace::capture(with_span);
+        let users = hooks.iter().map(|hook| Contained::new(hook())).collect();
+        Self(Some(Carried::WithUsers(Box::new((trace, users)))))
     }
 
     /// Whether a thread that is between jobs has nothing to enter.
     #[inline]
     pub(super) fn is_in_place(&self) -> bool {
-        #[cfg(feature = "tracing")]
-        if self.trace.has_span() || !self.trace.is_default() {
-            return false;
+        self.0.is_none()
+    }
+
+    fn parts(&mut self) -> (Option<&mut Trace>, &[UserContext]) {
+        match &mut self.0 {
+            None => (None, &[]),
+            Some(Carried::Trace(trace)) => (Some(trace), &[]),
+            Some(Carried::WithUsers(both)) => (both.0.as_mut(), &both.1),
         }
-        self.user.is_none()
     }
 
     /// Calls `body` in the context, and returns any panic from entering or leaving it. `body`
     /// returns whether the context is finished with. `top_level` is as in [`RunContext`](super::RunContext).
-    #[inline]
     pub(crate) fn scope(
         &mut self,
         top_level: bool,
         body: &mut dyn FnMut() -> bool,
     ) -> Result<(), PanicPayload> {
+        let (trace, users) = self.parts();
         let mut restored = Ok(());
-        let mut in_user_contexts = || match &self.user {
-            None => body(),
-            Some(user) => {
-                let mut finished = true;
-                restored = catch(|| nest(&user.0, &mut || finished = body()));
-                finished
+        Trace::scope(trace, top_level, || {
+            if users.is_empty() {
+                return body();
             }
-        };
-        #[cfg(feature = "tracing")]
-        self.trace.scope(top_level, &mut in_user_contexts)?;
-        #[cfg(not(feature = "tracing"))]
-        in_user_contexts();
+            let mut finished = true;
+            restored = catch(|| nest(users, &mut || finished = body()));
+            finished
+        })?;
         restored
     }
 
@@ -107,18 +136,27 @@ impl SubmitContext {
     pub(super) fn finish_unrun(mut self, drop_work: impl FnOnce()) {
         let mut drop_work = Some(drop_work);
         let mut once = || drop_work.take().map(|call| call()).is_some();
-        #[cfg(feature = "tracing")]
-        if self.trace.has_span() {
-            drop_contained(self.trace.scope(false, &mut once));
+        if let Some(trace) = self.parts().0.filter(|trace| trace.has_span()) {
+            drop_contained(Trace::scope(Some(trace), false, &mut once));
         }
         once();
         drop_contained(self);
     }
 }
 
-fn nest(contexts: &[Contained<Box<dyn Captured>>], job: &mut dyn FnMut()) {
+fn nest(contexts: &[UserContext], job: &mut dyn FnMut()) {
     match contexts.split_first() {
         Some((outer, inner)) => outer.restore(&mut || nest(inner, job)),
         None => job(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_adds_at_most_four_words_to_a_job() {
+        assert!(size_of::<SubmitContext>() <= 32, "{} bytes", size_of::<SubmitContext>());
     }
 }

@@ -14,6 +14,8 @@ pub(crate) mod paused_clock;
 mod run;
 mod scheduler;
 #[cfg(feature = "tracing")]
+mod subscriber;
+#[cfg(feature = "tracing")]
 mod trace;
 mod work;
 

@@ -2,29 +2,39 @@
 
 use tracing::{Dispatch, dispatcher, span};
 
+use super::subscriber::{self, Subscriber};
 use crate::base::contain::{PanicPayload, catch, contain};
 
 /// A `Span` beside a `Dispatch` would hold the subscriber twice, and add 32 bytes to each job.
 pub(super) struct Trace {
-    subscriber: Dispatch,
-    /// Where the submitter's default subscriber is stored. Two threads see the same address
-    /// only if both use the global one.
-    address: usize,
+    /// `None` stands for the global subscriber.
+    scoped: Option<Dispatch>,
     span: Option<span::Id>,
 }
 
-fn address_of(subscriber: &Dispatch) -> usize {
-    std::ptr::from_ref(subscriber).addr()
+fn hold_current_span(subscriber: &Dispatch) -> Option<span::Id> {
+    contain(|| subscriber.current_span().id().map(|id| subscriber.clone_span(id))).flatten()
 }
 
 impl Trace {
+    /// `None` if there is neither a span nor a scoped subscriber to carry.
     #[inline]
-    pub(super) fn capture() -> Self {
-        dispatcher::get_default(|subscriber| Self {
-            span: contain(|| subscriber.current_span().id().map(|id| subscriber.clone_span(id)))
-                .flatten(),
-            address: address_of(subscriber),
-            subscriber: subscriber.clone(),
+    pub(super) fn capture(with_span: bool) -> Option<Self> {
+        match Subscriber::current() {
+            Subscriber::Absent => None,
+            Subscriber::Global(_) if !with_span => None,
+            Subscriber::Global(global) => {
+                Some(Self { span: Some(hold_current_span(global)?), scoped: None })
+            }
+            Subscriber::Scoped => Some(Self::capture_scoped(with_span)),
+        }
+    }
+
+    #[cold]
+    fn capture_scoped(with_span: bool) -> Self {
+        dispatcher::get_default(|scoped| Self {
+            span: with_span.then(|| hold_current_span(scoped)).flatten(),
+            scoped: Some(scoped.clone()),
         })
     }
 
@@ -32,53 +42,49 @@ impl Trace {
         self.span.is_some()
     }
 
-    #[inline]
-    pub(super) fn is_default(&self) -> bool {
-        dispatcher::get_default(address_of) == self.address
+    fn subscriber(&self) -> &Dispatch {
+        self.scoped.as_ref().unwrap_or_else(|| subscriber::global())
     }
 
     /// Calls `body`, which must not unwind, unless entering the span panics. Closes the span
     /// if `body` returns true.
-    #[inline]
     pub(super) fn scope(
-        &mut self,
+        trace: Option<&mut Self>,
         top_level: bool,
         body: impl FnOnce() -> bool,
     ) -> Result<(), PanicPayload> {
-        // Setting a default writes a counter that every `tracing` call in the process reads.
-        let in_place = top_level && self.is_default();
-        let _default = (!in_place).then(|| self.make_default());
-        let Some(span) = &self.span else {
+        let Some(trace) = trace else {
+            // A thread that is in the middle of something else may have a subscriber of its own.
+            let _default = (!top_level).then(|| subscriber::adopt(None));
             body();
             return Ok(());
         };
-        catch(|| self.subscriber.enter(span))?;
+        let _default = subscriber::adopt(trace.scoped.as_ref());
+        let Some(span) = &trace.span else {
+            body();
+            return Ok(());
+        };
+        catch(|| trace.subscriber().enter(span))?;
         let finished = body();
-        contain(|| self.subscriber.exit(span));
+        contain(|| trace.subscriber().exit(span));
         if finished {
-            self.close();
+            trace.close();
         }
         Ok(())
-    }
-
-    /// tracing panics if this is tried from inside a subscriber's callback.
-    fn make_default(&self) -> Option<dispatcher::DefaultGuard> {
-        contain(|| dispatcher::set_default(&self.subscriber))
     }
 
     /// Its subscriber must be the default: a registry closes a span's parents through that.
     fn close(&mut self) {
         if let Some(span) = self.span.take() {
-            contain(|| self.subscriber.try_close(span));
+            contain(|| self.subscriber().try_close(span));
         }
     }
 }
 
 impl Drop for Trace {
-    #[inline]
     fn drop(&mut self) {
         if self.has_span() {
-            let _default = self.make_default();
+            let _default = subscriber::adopt(self.scoped.as_ref());
             self.close();
         }
     }
