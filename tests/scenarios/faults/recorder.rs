@@ -49,7 +49,9 @@ impl GaugeFn for Probe {
         self.visit(Site::Meter);
     }
 
-    fn set(&self, _: f64) {}
+    fn set(&self, _: f64) {
+        self.visit(Site::Meter);
+    }
 }
 
 impl HistogramFn for Probe {

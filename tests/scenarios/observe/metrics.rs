@@ -7,17 +7,18 @@ use offlane::{Builder, ThreadPoolExecutor};
 use crate::support::{HOUR, occupy, terminate, wait_until, watchdog};
 
 /// The real exporter, for the pools that one test builds.
-struct Exporter(metrics_exporter_prometheus::PrometheusRecorder, PrometheusHandle);
+struct Exporter(&'static metrics_exporter_prometheus::PrometheusRecorder, PrometheusHandle);
 
 impl Exporter {
     fn new() -> Self {
         let recorder = PrometheusBuilder::new().build_recorder();
         let handle = recorder.handle();
-        Self(recorder, handle)
+        // Leaked, so that no later test's recorder has its address while its pools wind down.
+        Self(Box::leak(Box::new(recorder)), handle)
     }
 
     fn build(&self, builder: Builder) -> ThreadPoolExecutor {
-        metrics::with_local_recorder(&self.0, || builder.build().unwrap())
+        metrics::with_local_recorder(self.0, || builder.build().unwrap())
     }
 
     fn value(&self, series: &str) -> f64 {
@@ -121,4 +122,41 @@ fn a_pools_name_stays_one_label_value() {
     let exporter = Exporter::new();
     let _pool = exporter.build(Builder::single().name("a\"} 9\nforged 1"));
     assert_eq!(exporter.value(r#"offlane_max_threads{pool="a\"} 9\nforged 1"}"#), 1.);
+}
+
+#[test]
+fn namesakes_are_unbounded_while_any_of_them_is() {
+    watchdog(|| {
+        let exporter = Exporter::new();
+        let db = || Builder::single().name("db");
+        let _bounded = exporter.build(db().queue_capacity(64));
+        let [one, two] = [(); 2].map(|()| exporter.build(db().unbounded_queue()));
+        assert_eq!(exporter.of_db("queue_capacity"), -1.);
+        drop(one);
+        assert_eq!(exporter.of_db("queue_capacity"), -1.);
+        two.reconfigure(|change| change.queue_capacity(6)).unwrap();
+        assert_eq!(exporter.of_db("queue_capacity"), 70.);
+
+        let elsewhere = Exporter::new();
+        let _pool = elsewhere.build(db().queue_capacity(1));
+        assert_eq!([&exporter, &elsewhere].map(|one| one.of_db("queue_capacity")), [70., 1.]);
+    });
+}
+
+#[test]
+fn gauges_are_right_after_threads_have_raced_to_set_them() {
+    watchdog(|| {
+        let exporter = Exporter::new();
+        let pools =
+            [(); 2].map(|()| exporter.build(Builder::fixed(2).name("db").queue_capacity(8)));
+        std::thread::scope(|scope| {
+            for pool in pools.iter().chain(&pools) {
+                scope.spawn(|| (0..2000).for_each(|_| pool.blocking_submit_wait(|| ()).unwrap()));
+            }
+        });
+        wait_until("they are idle", || {
+            exporter.gauges() == [4., 4., 0., 0., 0., 0., 0., 4., 4., 16.]
+        });
+        assert_eq!(exporter.of_db("jobs_submitted_total"), 8000.);
+    });
 }

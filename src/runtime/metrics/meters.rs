@@ -1,0 +1,186 @@
+//! Writes to the recorder for all the pools of one name.
+//!
+//! A gauge that the exporter has forgotten comes back as zero. So the sums are kept here, and
+//! gauges are set to them. A recorder is user code: its panic is contained, and no lock is held.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::mem;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicI64, AtomicUsize};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
+use metrics::{Recorder, with_recorder};
+
+use super::series::{self, GAUGES, Handles, Keys};
+use super::{Reading, UNBOUNDED};
+use crate::base::clock::{Tick, duration};
+use crate::base::contain::{Contained, contain};
+
+/// A recorder's address, which is all that tells it from another, and a pool's name.
+type Name = (usize, Box<str>);
+
+type SharedHandles = Arc<Contained<Handles>>;
+
+static BY_NAME: Mutex<BTreeMap<Name, Weak<Meters>>> = Mutex::new(BTreeMap::new());
+
+thread_local! {
+    /// The handles that this thread used last, which spares most updates a lock.
+    static LAST_USED: Cell<Option<SharedHandles>> = const { Cell::new(None) };
+    /// A recorder that uses a pool while it hands out handles must not be asked for more.
+    static RENEWING: Cell<bool> = const { Cell::new(false) };
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn address_of<T: ?Sized>(value: &T) -> usize {
+    std::ptr::from_ref(value).addr()
+}
+
+pub(crate) struct Meters {
+    name: Name,
+    keys: Keys,
+    sums: [AtomicI64; GAUGES.len()],
+    newest: Mutex<SharedHandles>,
+    /// The address of `newest`.
+    newest_address: AtomicUsize,
+}
+
+impl Meters {
+    /// Binds to the recorder that is installed now.
+    pub(crate) fn register(pool: &str) -> Option<Arc<Self>> {
+        contain(|| with_recorder(|recorder| Self::find_or_add(pool, recorder)))
+    }
+
+    fn find_or_add(pool: &str, recorder: &dyn Recorder) -> Arc<Self> {
+        series::describe(recorder);
+        let (name, keys): (Name, Keys) = ((address_of(recorder), pool.into()), Keys::new(pool));
+        let handles = Arc::new(Contained::new(keys.register(recorder)));
+        let mut by_name = lock(&BY_NAME);
+        let meters = by_name.get(&name).and_then(Weak::upgrade).unwrap_or_else(|| {
+            Arc::new(Self {
+                name: name.clone(),
+                keys,
+                sums: std::array::from_fn(|_| AtomicI64::new(0)),
+                newest: Mutex::new(Arc::clone(&handles)),
+                newest_address: AtomicUsize::new(0),
+            })
+        });
+        by_name.insert(name, Arc::downgrade(&meters));
+        drop(by_name);
+        meters.adopt(&handles);
+        meters
+    }
+
+    /// Makes `handles` the ones to use, and writes to every series that has a value to keep.
+    fn adopt(&self, handles: &SharedHandles) {
+        let mut newest = lock(&self.newest);
+        self.newest_address.store(address_of(&**handles), Relaxed);
+        let older = mem::replace(&mut *newest, Arc::clone(handles));
+        drop((newest, older));
+        contain(|| {
+            (0..GAUGES.len()).for_each(|at| self.show(handles, at, self.sums[at].load(SeqCst)));
+            handles.touch_counters();
+        });
+    }
+
+    /// `None` on a thread that has another recorder: a local one can be reached only where it is set.
+    #[cold]
+    fn renew(&self) -> Option<SharedHandles> {
+        with_recorder(|recorder| {
+            if address_of(recorder) != self.name.0 || RENEWING.replace(true) {
+                return None;
+            }
+            let renewed = contain(|| Arc::new(Contained::new(self.keys.register(recorder))))
+                .inspect(|handles| self.adopt(handles));
+            RENEWING.set(false);
+            renewed
+        })
+    }
+
+    #[inline]
+    fn write(&self, write: impl FnOnce(&Handles)) {
+        let last_used = LAST_USED.try_with(Cell::take).ok().flatten();
+        let mut handles = last_used
+            .filter(|handles| address_of(&**handles) == self.newest_address.load(Relaxed))
+            .unwrap_or_else(|| Arc::clone(&lock(&self.newest)));
+        if !handles.are_trusted() {
+            handles = self.renew().unwrap_or(handles);
+        }
+        contain(|| write(&handles));
+        _ = LAST_USED.try_with(|last_used| last_used.set(Some(handles)));
+    }
+
+    /// Threads race to set a gauge. Each looks at the sum again afterwards, so the last one is right.
+    #[inline]
+    fn show(&self, handles: &Handles, at: usize, mut sum: i64) {
+        loop {
+            // Differences come in any order, so a sum can be a little too low for a moment.
+            let value = if sum > UNBOUNDED / 2 { -1 } else { sum.max(0) };
+            handles.series.gauges[at].set(value as f64);
+            if mem::replace(&mut sum, self.sums[at].load(SeqCst)) == sum {
+                return;
+            }
+        }
+    }
+
+    pub(crate) fn add(&self, difference: &Reading) {
+        // Before any call to the recorder, whose panic must not leave a sum wrong for good.
+        let sums: [Option<i64>; GAUGES.len()] = std::array::from_fn(|at| {
+            let change = difference.gauges[at];
+            (change != 0).then(|| self.sums[at].fetch_add(change, SeqCst).wrapping_add(change))
+        });
+        self.write(|handles| {
+            for (at, sum) in sums.into_iter().enumerate() {
+                sum.inspect(|&sum| self.show(handles, at, sum));
+            }
+            let finished = handles.series.finished.iter().zip(difference.outcomes);
+            let others = [
+                (&handles.series.submitted, difference.submitted),
+                (&handles.series.spawn_failures, difference.spawn_failures),
+            ];
+            for (counter, change) in others.into_iter().chain(finished).filter(|pair| pair.1 > 0) {
+                counter.increment(change);
+            }
+        });
+    }
+
+    pub(crate) fn job_ran(&self, queue_wait: Tick, run_time: Tick) {
+        self.write(|handles| {
+            handles.series.queue_wait.record(duration(queue_wait));
+            handles.series.run_time.record(duration(run_time));
+        });
+    }
+
+    pub(crate) fn job_slow(&self) {
+        self.write(|handles| handles.series.slow_jobs.increment(1));
+    }
+}
+
+impl Drop for Meters {
+    fn drop(&mut self) {
+        let mut by_name = lock(&BY_NAME);
+        // A new pool may have taken the name since.
+        if by_name.get(&self.name).is_some_and(|known| known.strong_count() == 0) {
+            by_name.remove(&self.name);
+        }
+    }
+}
+
+#[cfg(all(test, not(offlane_loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_kept_only_while_a_pool_has_it() {
+        let is_kept = || lock(&BY_NAME).keys().any(|name| &*name.1 == "short-lived");
+        let [first, second] = [(); 2].map(|()| Meters::register("short-lived").unwrap());
+        assert!(Arc::ptr_eq(&first, &second));
+        drop(first);
+        assert!(is_kept());
+        drop(second);
+        assert!(!is_kept());
+    }
+}

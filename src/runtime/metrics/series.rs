@@ -1,0 +1,122 @@
+//! The names of a pool's series, and a recorder's handles to them.
+
+use std::time::{Duration, Instant};
+
+use metrics::{Counter, Gauge, Histogram, Key, Label, Level, Metadata, Recorder, Unit};
+
+use crate::model::Outcome;
+
+pub(super) const GAUGES: [(&str, &str); 10] = [
+    ("offlane_threads", "Worker threads"),
+    ("offlane_idle_threads", "Worker threads with no job"),
+    ("offlane_running_jobs", "Jobs that have a thread"),
+    ("offlane_queued_jobs", "Jobs that use queue capacity"),
+    ("offlane_delayed_jobs", "Queued jobs that are not yet due"),
+    ("offlane_reserved_slots", "Slots held by permits"),
+    ("offlane_waiters", "Callers waiting for a permit"),
+    ("offlane_core_threads", "The core size; -1 if unbounded"),
+    ("offlane_max_threads", "The thread limit; -1 if unbounded"),
+    ("offlane_queue_capacity", "The queue limit; -1 if unbounded"),
+];
+
+const SUBMITTED: &str = "offlane_jobs_submitted_total";
+const FINISHED: &str = "offlane_jobs_finished_total";
+const SPAWN_FAILURES: &str = "offlane_thread_spawn_failures_total";
+const SLOW_JOBS: &str = "offlane_slow_jobs_total";
+const QUEUE_WAIT: &str = "offlane_queue_wait_seconds";
+const RUN_TIME: &str = "offlane_run_time_seconds";
+
+/// An exporter may forget a series that has been idle, and never tells the handle. So handles are
+/// trusted for this long, which is far below any useful idle time-out.
+const TRUSTED_FOR: Duration = Duration::from_millis(10);
+
+const METADATA: Metadata<'static> = Metadata::new("offlane::runtime::metrics", Level::INFO, None);
+
+pub(super) fn describe(recorder: &dyn Recorder) {
+    for (name, help) in GAUGES {
+        recorder.describe_gauge(name.into(), None, help.into());
+    }
+    let counters = [
+        (SUBMITTED, "Jobs offered, accepted or not"),
+        (FINISHED, "Jobs that left the pool, by outcome"),
+        (SPAWN_FAILURES, "Attempts to start a thread that failed"),
+        (SLOW_JOBS, "Jobs that passed the slow-job threshold"),
+    ];
+    for (name, help) in counters {
+        recorder.describe_counter(name.into(), None, help.into());
+    }
+    let histograms = [
+        (QUEUE_WAIT, "From when a job was due until it started"),
+        (RUN_TIME, "How long a job held a thread"),
+    ];
+    for (name, help) in histograms {
+        recorder.describe_histogram(name.into(), Some(Unit::Seconds), help.into());
+    }
+}
+
+/// One `T` for each series, by kind: first the keys, then the handles.
+pub(super) struct Series<G, C, H> {
+    pub(super) gauges: [G; GAUGES.len()],
+    pub(super) finished: [C; Outcome::COUNT],
+    pub(super) submitted: C,
+    pub(super) spawn_failures: C,
+    pub(super) slow_jobs: C,
+    pub(super) queue_wait: H,
+    pub(super) run_time: H,
+}
+
+pub(super) type Keys = Series<Key, Key, Key>;
+
+pub(super) struct Handles {
+    pub(super) series: Series<Gauge, Counter, Histogram>,
+    trusted_until: Instant,
+}
+
+impl Keys {
+    pub(super) fn new(pool: &str) -> Self {
+        let pool = Label::new("pool", pool.to_owned());
+        // Shared labels, since a recorder may clone the key each time it is asked for a handle.
+        let key = |name: &'static str| Key::from_shared_labels(name, [pool.clone()].into());
+        let finished = |outcome: &'static str| {
+            Key::from_shared_labels(FINISHED, [pool.clone(), Label::new("outcome", outcome)].into())
+        };
+        Self {
+            gauges: GAUGES.map(|(name, _)| key(name)),
+            finished: std::array::from_fn(|at| finished(Outcome::NAMES[at])),
+            submitted: key(SUBMITTED),
+            spawn_failures: key(SPAWN_FAILURES),
+            slow_jobs: key(SLOW_JOBS),
+            queue_wait: key(QUEUE_WAIT),
+            run_time: key(RUN_TIME),
+        }
+    }
+
+    /// Brings back any series that `recorder` has forgotten.
+    pub(super) fn register(&self, recorder: &dyn Recorder) -> Handles {
+        let counter = |key: &Key| recorder.register_counter(key, &METADATA);
+        let series = Series {
+            gauges: self.gauges.each_ref().map(|key| recorder.register_gauge(key, &METADATA)),
+            finished: self.finished.each_ref().map(counter),
+            submitted: counter(&self.submitted),
+            spawn_failures: counter(&self.spawn_failures),
+            slow_jobs: counter(&self.slow_jobs),
+            queue_wait: recorder.register_histogram(&self.queue_wait, &METADATA),
+            run_time: recorder.register_histogram(&self.run_time, &METADATA),
+        };
+        Handles { series, trusted_until: Instant::now() + TRUSTED_FOR }
+    }
+}
+
+impl Handles {
+    #[inline]
+    pub(super) fn are_trusted(&self) -> bool {
+        Instant::now() < self.trusted_until
+    }
+
+    /// Keeps the counters from expiring, so that a rare event is a rise and not a new series.
+    pub(super) fn touch_counters(&self) {
+        let Series { finished, submitted, spawn_failures, slow_jobs, .. } = &self.series;
+        let counters = finished.iter().chain([submitted, spawn_failures, slow_jobs]);
+        counters.for_each(|counter| counter.increment(0));
+    }
+}
