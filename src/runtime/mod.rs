@@ -7,6 +7,9 @@ mod inspect;
 mod launch;
 #[cfg(feature = "metrics")]
 mod metrics;
+mod open_values;
+#[cfg(feature = "os-priority")]
+mod os_priority;
 mod pending;
 mod permit;
 mod policy;
@@ -16,6 +19,8 @@ mod reject;
 mod run;
 mod shared;
 mod shutdown;
+#[cfg(feature = "os-priority")]
+mod starter;
 mod submit;
 mod timer;
 mod watch;

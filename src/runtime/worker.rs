@@ -16,6 +16,7 @@ pub(super) fn main(launch: &Launch) {
     let (shared, slot) = (&launch.pool, &launch.slot);
     current::serve_for_life(shared);
     current::set_worker(Some((shared.id, slot.index)));
+    worker_local::keep_for(shared);
     let hooks = Arc::clone(&shared.hooks.lock());
     let started = hooks.start.as_ref().map_or(Ok(()), |hook| catch(|| hook(slot.index)));
     let serves = started.is_ok();
@@ -84,6 +85,7 @@ impl Worker<'_> {
     /// Runs jobs for as long as they need nothing but the shortcut, and are from `runtime`.
     fn run(&mut self, mut run: Run, mut job: Queued, runtime: &Runtime) -> Step<Queued> {
         while job.header().runtime.is_same(runtime) {
+            worker_local::drop_orphans();
             let outcome;
             (job, (outcome, self.now)) = task::current::as_own(job, |job| {
                 let pool = current_pool(job);

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use offlane::{Builder, ThreadPoolExecutor, WorkerLocal};
 
-use crate::support::{Counter, Gate, OnDrop, terminate, wait_until, watchdog};
+use crate::support::{Counter, Gate, OnDrop, occupy, terminate, wait_until, watchdog};
 
 /// Not `Send`.
 struct Connection {
@@ -157,5 +157,115 @@ fn values_of_a_dropped_worker_local_do_not_pile_up() {
         drop(gone);
         query_on(&pool, &connections().0);
         assert_eq!((gone_closed.get(), kept_closed.get(), query_on(&pool, &kept)), (1, 0, (0, 1)));
+    });
+}
+
+#[test]
+fn each_worker_closes_its_value_before_its_next_job_once_the_last_handle_is_gone() {
+    watchdog(|| {
+        let (pool, (local, closed), gate) =
+            (Builder::fixed(3).build().unwrap(), connections(), Gate::new());
+        let handles = [(); 3].map(|()| {
+            let (local, wait) = (local.clone(), gate.job());
+            pool.submit(move || local.with(|_| wait()))
+        });
+        gate.wait_for_arrivals(3);
+        gate.open();
+        assert_eq!(handles.map(|handle| handle.blocking_join().unwrap()), [Ok(()); 3]);
+        drop(occupy(&pool, 3));
+        assert_eq!(closed.get(), 0);
+        drop(local);
+        let _next_jobs = occupy(&pool, 3);
+        assert_eq!(closed.get(), 3);
+    });
+}
+
+#[test]
+fn a_chain_of_values_that_own_each_others_handles_is_closed_at_once() {
+    watchdog(|| {
+        let (pool, closed) =
+            (Builder::single().stack_size(1 << 17).build().unwrap(), Counter::new());
+        let counter = closed.clone();
+        let chain = move || {
+            let mut last: Box<dyn Send> = Box::new(());
+            for _ in 0..1000 {
+                let local = WorkerLocal::new(|| Ok::<_, ()>(None));
+                local.with(|value| *value = Some((last, counter.on_drop()))).unwrap();
+                last = Box::new(local);
+            }
+        };
+        pool.execute(chain).unwrap();
+        assert_eq!(pool.submit(move || closed.get()).blocking_join().unwrap(), 1000);
+    });
+}
+
+/// Its workers retire as soon as they are idle.
+fn without_keep_alive(threads: usize) -> ThreadPoolExecutor {
+    let builder = ThreadPoolExecutor::builder().core_threads(0).max_threads(threads);
+    builder.keep_alive(Duration::ZERO).queue_capacity(16).build().unwrap()
+}
+
+#[test]
+fn slow_destructors_of_retired_workers_count_against_max_threads() {
+    watchdog(|| {
+        let (pool, opened, closed) = (without_keep_alive(2), Counter::new(), Counter::new());
+        let local = WorkerLocal::new(move || {
+            let open = (opened.bump() + 1).saturating_sub(closed.get());
+            let count = closed.job();
+            let close = move || {
+                thread::sleep(Duration::from_millis(20));
+                count();
+            };
+            Ok::<_, ()>((open, OnDrop::new(close)))
+        });
+        for _ in 0..20 {
+            let local = local.clone();
+            let open = pool.blocking_submit_wait(move || local.with(|value| value.0));
+            assert!(matches!(open, Ok(Ok(..=2))), "{open:?} are open");
+            wait_until("the worker retires", || pool.stats().threads == 0);
+        }
+    });
+}
+
+#[test]
+fn a_destructor_that_waits_for_the_next_worker_delays_it_only_once() {
+    watchdog(|| {
+        let (pool, opened, stuck) = (without_keep_alive(1), Counter::new(), Gate::new());
+        let gate = stuck.clone();
+        let local = WorkerLocal::new(move || {
+            Ok::<_, ()>((opened.bump() == 0).then(|| OnDrop::new(gate.job())))
+        });
+        // Were each to wait its five seconds, the watchdog would fire.
+        for _ in 0..40 {
+            let local = local.clone();
+            pool.blocking_submit_wait(move || local.with(|_| ())).unwrap().unwrap();
+            wait_until("the worker retires", || pool.stats().threads == 0);
+        }
+        stuck.wait_for_arrivals(1);
+        stuck.open();
+        terminate(&pool);
+    });
+}
+
+#[test]
+fn nobody_waits_for_a_live_worker_or_for_another_pool() {
+    watchdog(|| {
+        // Were each round to wait five seconds, the watchdog would fire.
+        for _ in 0..40 {
+            let ((local, _), other) = (connections(), Builder::single().build().unwrap());
+            query_on(&other, &local);
+            let (pool, holding, late) =
+                (Builder::cached(2).build().unwrap(), Gate::new(), Gate::new());
+            let (first, second, hold, wait) = (local.clone(), local, holding.job(), late.job());
+            let holder = pool.submit(move || first.with(|_| (query(&first), hold()).0));
+            let latecomer = pool.submit(move || (wait(), query(&second)).1);
+            holding.wait_for_arrivals(1);
+            late.wait_for_arrivals(1);
+            pool.reconfigure(|change| change.max_threads(1)).unwrap();
+            late.open();
+            assert_eq!(latecomer.blocking_join().unwrap(), (3, 0));
+            holding.open();
+            assert_eq!(holder.blocking_join().unwrap(), Ok((2, 0)));
+        }
     });
 }
