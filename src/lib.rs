@@ -69,6 +69,7 @@
 //! | `tower` | | `PoolService` and `PoolLayer`, whose `poll_ready` reserves a slot. |
 //! | `metrics` | | Gauges, counters and histograms through the `metrics` facade. |
 //! | `serde` | | `PoolConfig`, to build and reload a pool from a file; `Stats` serializes. |
+//! | `os-priority` | | `Builder::low_os_priority`, so that a full pool does not delay the event loop. |
 //! | `test-util` | | tokio's paused clock stands still while a job is outstanding. |
 
 #![forbid(unsafe_code)]

@@ -146,6 +146,7 @@ impl fmt::Debug for ThreadPoolExecutor {
             .field("threads", &levels.threads)
             .field("running", &levels.running)
             .field("queued", &levels.queued)
+            .field("low_os_priority", &self.owner.settings.low_os_priority)
             .finish_non_exhaustive()
     }
 }

@@ -91,6 +91,7 @@ pool_config! {
         name: String,
         stack_size: Size,
         max_labels: Count,
+        low_os_priority: Flag,
     }
     live {
         core_threads: Count,

@@ -15,6 +15,8 @@ mod file_text;
 #[cfg(feature = "serde")]
 mod file_values;
 mod job_builder;
+#[cfg(feature = "os-priority")]
+mod os_priority;
 mod presets;
 mod settings;
 mod shutdown;

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use super::BuildError;
-use super::BuildErrorKind::{Conflict, InvalidValue};
+use super::BuildErrorKind::{Conflict, InvalidValue, NotAllowed};
 use crate::base::clock::Tick;
 
 const DEFAULT_MAX_LABELS: usize = 64;
@@ -46,11 +46,17 @@ pub(crate) struct StaticSettings {
     pub(crate) name: String,
     pub(crate) stack_size: Option<usize>,
     pub(crate) max_labels: usize,
+    pub(crate) low_os_priority: bool,
 }
 
 impl Default for StaticSettings {
     fn default() -> Self {
-        Self { name: "offlane".to_owned(), stack_size: None, max_labels: DEFAULT_MAX_LABELS }
+        Self {
+            name: "offlane".to_owned(),
+            stack_size: None,
+            max_labels: DEFAULT_MAX_LABELS,
+            low_os_priority: false,
+        }
     }
 }
 
@@ -59,6 +65,11 @@ impl StaticSettings {
         if self.name.contains('\0') {
             let problem = "name contains a NUL, which a thread's name cannot; remove it";
             return Err(BuildError::new(InvalidValue, &self.name, problem));
+        }
+        if self.low_os_priority && !cfg!(feature = "os-priority") {
+            let problem = "low_os_priority needs offlane's feature `os-priority`; \
+                           turn the feature on, or remove the setting";
+            return Err(BuildError::new(NotAllowed, &self.name, problem));
         }
         Ok(())
     }

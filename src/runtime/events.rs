@@ -51,6 +51,8 @@ pub(crate) struct Events {
     expiries: Throttle,
     panics: Throttle,
     spawn_failures: Throttle,
+    #[cfg(feature = "os-priority")]
+    priority_refused: std::sync::atomic::AtomicBool,
 }
 
 impl Events {
@@ -70,6 +72,14 @@ impl Events {
         if let Some(count) = self.spawn_failures.pass(now) {
             let error = error.to_string();
             emit!(error, self, "thread_spawn_failed", error, count, "could not start a thread");
+        }
+    }
+
+    #[cfg(feature = "os-priority")]
+    pub(crate) fn os_priority_refused(&self, error: &io::Error) {
+        if !self.priority_refused.swap(true, Relaxed) {
+            let error = error.to_string();
+            emit!(warn, self, "os_priority_refused", error, "workers run at the normal priority");
         }
     }
 

@@ -27,6 +27,9 @@ pub(crate) struct ThreadHooks {
     pub(crate) spawner: Hook<Spawner>,
     pub(crate) start: Hook<dyn Fn(usize) + Send + Sync>,
     pub(crate) stop: Hook<dyn Fn(usize) + Send + Sync>,
+    /// Not the user's, but held for as long: threads that low jobs started may outlive the workers.
+    #[cfg(feature = "os-priority")]
+    pub(super) starter: std::sync::OnceLock<std::sync::Arc<super::starter::Starter>>,
 }
 
 #[derive(Default)]

@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::{fmt, io, mem};
 
 use super::registry::ThreadKey;
+#[cfg(feature = "os-priority")]
+pub(super) use super::starter::at_normal_priority;
 use super::worker_slot::WorkerRef;
 use super::{Effects, Pool, Queued, Shared, current, worker};
 use crate::base::contain::{PanicPayload, catch, drop_contained, panic_message};
@@ -62,6 +64,12 @@ pub(super) fn panic_as_error(what: &str, payload: PanicPayload) -> io::Error {
     error
 }
 
+/// Without the feature, no pool lowers a thread's priority.
+#[cfg(not(feature = "os-priority"))]
+pub(super) fn at_normal_priority<T>(spawn: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    spawn()
+}
+
 fn never_ran() -> io::Error {
     io::Error::other("the thread spawner did not run its worker on a new thread")
 }
@@ -97,13 +105,7 @@ impl Shared {
             progress: Mutex::new(Progress::Spawning),
         });
         let worker = WorkerThread { launch: Arc::clone(&launch) };
-        let hooks = Arc::clone(&self.hooks.lock());
-        let spawn = || match &hooks.spawner {
-            Some(spawner) => spawner(worker),
-            None => worker.spawn_with_std(),
-        };
-        let spawned = current::serve_during(self, || catch(spawn))
-            .unwrap_or_else(|payload| Err(panic_as_error("spawning", payload)))
+        let spawned = at_normal_priority(move || worker.spawn())
             .map(|handle| self.registry.spawned(launch.key, handle));
         let progress = launch.advance(|progress| match progress {
             // Whatever the spawner says, a worker that runs is a worker.
@@ -215,8 +217,24 @@ impl WorkerThread {
             _ => Progress::Running,
         });
         if progress == Progress::Running {
+            #[cfg(feature = "os-priority")]
+            if self.launch.pool.settings.low_os_priority {
+                current::serve_for_life(&self.launch.pool);
+                super::os_priority::lower_worker(&self.launch.pool);
+            }
             worker::main(&self.launch);
         }
+    }
+
+    fn spawn(self) -> io::Result<thread::JoinHandle<()>> {
+        let pool = Arc::clone(&self.launch.pool);
+        let hooks = Arc::clone(&pool.hooks.lock());
+        let spawn = || match &hooks.spawner {
+            Some(spawner) => spawner(self),
+            None => self.spawn_with_std(),
+        };
+        current::serve_during(&pool, || catch(spawn))
+            .unwrap_or_else(|payload| Err(panic_as_error("spawning", payload)))
     }
 
     fn spawn_with_std(self) -> io::Result<thread::JoinHandle<()>> {

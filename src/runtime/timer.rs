@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::launch::panic_as_error;
+use super::launch::{at_normal_priority, panic_as_error};
 use super::registry::{ThreadKey, thread_name};
 use super::{Pool, Shared, current};
 use crate::base::clock::Tick;
@@ -15,7 +15,8 @@ impl Shared {
         let key = self.registry.expect_thread();
         let pool = Arc::clone(self);
         let builder = thread::Builder::new().name(thread_name(&self.settings.name, "timer"));
-        let spawned = catch(|| builder.spawn(move || pool.keep_time(key)));
+        let spawned =
+            catch(|| at_normal_priority(move || builder.spawn(move || pool.keep_time(key))));
         match spawned.unwrap_or_else(|payload| Err(panic_as_error("spawning", payload))) {
             Ok(handle) => self.registry.spawned(key, handle),
             Err(error) => {
