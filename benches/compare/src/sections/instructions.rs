@@ -16,7 +16,7 @@ use crate::workload::Workload;
 
 /// The difference between two runs leaves out start-up. Each run, and its warm-up, is a whole
 /// number of bursts.
-const JOBS: [u64; 2] = [10_000, 60_000];
+const JOBS: [u64; 2] = [10_000, 40_000];
 
 const CONTENDERS: &[Contender] = &[Offlane, Threadpool, Affinitypool];
 
