@@ -13,6 +13,10 @@ pub enum Contender {
     OfflaneDropIn,
     /// `Builder::cpu_bound()`
     OfflaneCpuBound,
+    /// `Builder::cpu_bound()` with `low_os_priority(true)`
+    OfflaneLow,
+    /// The same with `spin(false)`
+    OfflaneLowNospin,
     /// offlane with a queue sized for the jobs and the callers (in `overload`)
     OfflaneSized,
     /// offlane with its default queue and `shed_load` of 5 ms (in `overload`)

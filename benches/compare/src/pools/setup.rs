@@ -46,6 +46,8 @@ impl Setup {
             Contender::Offlane
             | Contender::OfflaneNospin
             | Contender::OfflaneCpuBound
+            | Contender::OfflaneLow
+            | Contender::OfflaneLowNospin
             | Contender::OfflaneSized
             | Contender::OfflaneShed => trial.run(runtime, self.offlane()?),
             Contender::OfflaneDropIn => trial.run(runtime, offlane::default_pool()),
@@ -91,6 +93,8 @@ impl Setup {
             Contender::OfflaneNospin => builder.spin(false),
             Contender::OfflaneShed => builder.shed_load(Duration::from_millis(5)),
             Contender::OfflaneCpuBound => Builder::cpu_bound(),
+            Contender::OfflaneLow => Builder::cpu_bound().low_os_priority(true),
+            Contender::OfflaneLowNospin => Builder::cpu_bound().low_os_priority(true).spin(false),
             _ => builder,
         };
         let builder = match self.queue {

@@ -14,12 +14,12 @@ use crate::report::{ABSENT, number, spread};
 use crate::stats::{Summary, interleave};
 
 /// The pools that the targets apply to.
-const JUDGED: &[Contender] = &[];
+const JUDGED: [Contender; 2] = [OfflaneLow, OfflaneLowNospin];
 
 pub fn run(plan: &Plan) -> Result<String> {
     // The first two cases are what the others are held against.
     let mut cases = vec![None, Some(OfflaneCpuBound)];
-    cases.extend(plan.among(&[JUDGED, &[Tokio]].concat()).into_iter().map(Some));
+    cases.extend(plan.among(&[&JUDGED[..], &[Tokio]].concat()).into_iter().map(Some));
     let samples = interleave(plan.rounds_or(5), &cases, |beside| {
         child::measure::<Answers>(Probe::EventLoop(EventLoop { beside, pace: plan.pace }))
     })?;
