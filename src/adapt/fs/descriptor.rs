@@ -41,6 +41,8 @@ impl Kind {
 #[derive(Default)]
 struct Ahead {
     buffer: Buffer,
+    /// The buffer is as the last job left it. If it is empty too, that job met the end of the file.
+    is_intact: bool,
     /// When a regular file was read.
     read_at: Option<(FileId, Version, Instant)>,
 }
@@ -50,6 +52,16 @@ impl Ahead {
         self.read_at
             .is_some_and(|(id, version, at)| !version.has_file(id) || at.elapsed() > MAX_AGE)
     }
+}
+
+/// How many jobs a read has waited for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Waited {
+    No,
+    /// Its bytes can be stale already, if the read was cancelled and taken up much later.
+    Once,
+    /// Its bytes are taken as they are, so that a file that changes all the time can be read.
+    Twice,
 }
 
 /// Why the buffer could not serve a read.
@@ -97,7 +109,7 @@ impl Descriptor {
     pub(super) fn fetch(&self, asked: usize, window: usize) -> io::Result<()> {
         let id = self.id();
         let mut size = asked;
-        if id.is_some() && window > asked && !self.shared.load(Relaxed) {
+        if id.is_some() && window > asked && !self.is_shared() {
             // Files under /proc claim to be regular and empty, and reading some of them consumes.
             let length = self.std.metadata().map_or(0, |metadata| metadata.len());
             // A read never takes less than it asks for, so the rest of a window would be wasted.
@@ -111,7 +123,8 @@ impl Descriptor {
             // The fault may lie in bytes that the user will never ask for.
             filled = buffer.fill(&self.std, asked);
         }
-        *lock(&self.ahead) = Ahead { buffer, read_at: id.map(|id| (id, version, Instant::now())) };
+        let read_at = id.map(|id| (id, version, Instant::now()));
+        *lock(&self.ahead) = Ahead { buffer, is_intact: filled.is_ok(), read_at };
         filled
     }
 
@@ -146,52 +159,52 @@ impl Descriptor {
     /// Whether [`seek`](Self::seek) would not block either. One from the end has to ask the file
     /// system, and one on a shared position waits for the other side's reads.
     pub(super) fn seeks_at_once(&self, target: SeekFrom) -> bool {
-        !matches!(target, SeekFrom::End(_))
-            && self.known_id().is_some()
-            && !self.shared.load(Relaxed)
+        !matches!(target, SeekFrom::End(_)) && self.known_id().is_some() && !self.is_shared()
     }
 
-    /// Serves a read from the buffer, or else gives the buffer back. A regular file must have
-    /// `at_least` bytes there, so that reading ahead never makes a read short.
-    pub(super) fn serve(&self, target: &mut ReadBuf<'_>, at_least: usize) -> Result<(), Miss> {
+    /// Serves a read from the buffer, or else gives the buffer back. Bytes that are left over from
+    /// an earlier read must cover all that was `asked`, so that reading ahead makes no read short.
+    pub(super) fn serve(
+        &self,
+        target: &mut ReadBuf<'_>,
+        asked: usize,
+        waited: Waited,
+    ) -> Result<(), Miss> {
         let mut ahead = lock(&self.ahead);
-        let miss = match ahead.buffer.unread().len() {
-            0 if at_least > 0 => return Err(Miss::TooFew),
-            unread if unread < at_least => Some(Miss::TooFew),
-            _ => ahead.is_stale().then_some(Miss::Stale),
+        let waited = if ahead.is_intact { waited } else { Waited::No };
+        let miss = match waited {
+            Waited::No if ahead.buffer.unread().len() < asked => Some(Miss::TooFew),
+            Waited::No | Waited::Once => ahead.is_stale().then_some(Miss::Stale),
+            Waited::Twice => None,
         };
-        if let Some(miss) = miss.filter(|_| self.rewind(&mut ahead.buffer)) {
+        if let Some(miss) = miss.filter(|_| self.rewind(&mut ahead)) {
             return Err(miss);
         }
-        self.hand_over(&mut ahead.buffer, target);
-        Ok(())
-    }
-
-    /// Serves a read with whatever the buffer has, however old.
-    pub(super) fn serve_anyway(&self, target: &mut ReadBuf<'_>) {
-        self.hand_over(&mut lock(&self.ahead).buffer, target);
-    }
-
-    fn hand_over(&self, buffer: &mut Buffer, target: &mut ReadBuf<'_>) {
-        buffer.move_to(target);
-        if self.shared.load(Relaxed) {
-            self.rewind(buffer);
+        ahead.buffer.move_to(target);
+        if self.is_shared() {
+            self.rewind(&mut ahead);
         }
+        Ok(())
     }
 
     /// Moves the OS's position back to the user's. Returns false if bytes have to stay in the
     /// buffer, as those do that a cancelled read took from a pipe.
     pub(super) fn give_back(&self) -> bool {
-        self.rewind(&mut lock(&self.ahead).buffer)
+        self.rewind(&mut lock(&self.ahead))
     }
 
-    fn rewind(&self, buffer: &mut Buffer) -> bool {
-        let unread = buffer.unread().len() as i64;
+    fn rewind(&self, ahead: &mut Ahead) -> bool {
+        ahead.is_intact = false;
+        let unread = ahead.buffer.unread().len() as i64;
         let has_position = self.kind.get() != Some(&Kind::Stream);
         if unread > 0 && has_position && (&self.std).seek_relative(-unread).is_ok() {
-            buffer.clear();
+            ahead.buffer.clear();
         }
-        buffer.unread().is_empty()
+        ahead.buffer.unread().is_empty()
+    }
+
+    fn is_shared(&self) -> bool {
+        self.shared.load(Relaxed)
     }
 
     /// Stops reading ahead for good.

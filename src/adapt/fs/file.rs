@@ -32,9 +32,10 @@ const DEFAULT_MAX_BUF_SIZE: usize = 2 << 20;
 ///
 /// From the second read in a row, a regular file is read up to 256 KiB ahead. If another process, or
 /// `std::fs`, overwrites or truncates those bytes, reads can give the old ones for up to 50 ms. A
-/// change through this module is seen at once, and so are bytes that are appended.
+/// change through this module is seen at once, and so are bytes that are appended. But a read that
+/// was cancelled may have gone ahead, and the next read then gets what it found.
 ///
-/// A seek reads afresh. [`try_clone`](Self::try_clone) and asking for the raw descriptor or handle
+/// After a seek or a flush, reads start afresh. [`try_clone`](Self::try_clone) and asking for the raw descriptor or handle
 /// end reading ahead for good.
 #[doc = example!(
     "let mut file = File::options().read(true).write(true).open(&path).await?;",
@@ -139,6 +140,7 @@ impl File {
     )]
     pub async fn set_len(&self, size: u64) -> io::Result<()> {
         self.writes.positioned().await?;
+        self.descriptor().give_back();
         self.run(move |file| file.changed(file.std.set_len(size))).await
     }
 

@@ -12,7 +12,7 @@ use tokio::io::{AsyncRead, AsyncSeek, AsyncWrite, ReadBuf};
 use tokio::task::coop;
 
 use super::File;
-use super::descriptor::{Descriptor, Miss};
+use super::descriptor::{Descriptor, Miss, Waited};
 use crate::adapt::io::{Limits, job, seek_while_busy};
 use crate::task::AbortOnDrop;
 
@@ -31,7 +31,7 @@ pub(super) struct Cursor {
     job: Option<AbortOnDrop<io::Result<Done>>>,
     /// How much the next job may read. It is 0 until reads come in sequence.
     window: usize,
-    /// The job under way replaces bytes that were stale, and its own are taken as they are.
+    /// The job under way replaces bytes that were stale on arrival.
     is_second_try: bool,
     /// Where the last seek ended.
     sought: u64,
@@ -62,13 +62,12 @@ impl File {
         let asked = target.remaining().min(self.max_buf_size);
         loop {
             let was_read = ready!(self.cursor.poll_job(cx))?;
-            // A job's bytes can be stale already, if its read was cancelled and this one came much
-            // later. But a file that changes all the time must still be readable.
-            if mem::take(&mut self.cursor.is_second_try) && was_read {
-                self.descriptor().serve_anyway(target);
-                return Poll::Ready(Ok(()));
-            }
-            match self.descriptor().serve(target, if was_read { 0 } else { asked }) {
+            let waited = match (was_read, mem::take(&mut self.cursor.is_second_try)) {
+                (false, _) => Waited::No,
+                (true, false) => Waited::Once,
+                (true, true) => Waited::Twice,
+            };
+            match self.descriptor().serve(target, asked, waited) {
                 Ok(()) => return Poll::Ready(Ok(())),
                 Err(Miss::Stale) => self.cursor.window = 0,
                 Err(Miss::TooFew) => {}
@@ -127,7 +126,10 @@ impl AsyncWrite for File {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.writes.poll_written(cx)
+        let written = ready!(self.writes.poll_written(cx));
+        // Whoever shares the position must not find it moved by a read that was cancelled here.
+        self.descriptor().give_back();
+        Poll::Ready(written)
     }
 
     fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -63,7 +63,8 @@ impl WriteBehind {
         let budget = ready!(coop::poll_proceed(cx));
         // A job holds up one runtime's exit, so only that one's writes may count on it.
         let can_join = |state: &State| {
-            limits.merge && !state.given_up && state.job.as_ref().is_some_and(ExitHold::is_current)
+            let is_open = limits.merge && !state.given_up && !state.failed;
+            is_open && state.job.as_ref().is_some_and(ExitHold::is_current)
         };
         let has_room = |state: &State| {
             state.bytes.is_empty()

@@ -42,6 +42,8 @@ pub(super) struct State {
     pub(super) given_up: bool,
     /// The number of [`Call`]s.
     pub(super) calls: usize,
+    /// Some of the bytes have failed to be written. No more are accepted until they are.
+    pub(super) failed: bool,
     /// Why the last attempt failed, until that has been reported.
     pub(super) error: Option<io::Error>,
     /// The bytes can never be written, so they do not stand in the way of reads and seeks.
@@ -143,6 +145,7 @@ impl WriteQueue {
         let mut state = self.state();
         unwritten.append(&mut state.bytes);
         state.bytes = unwritten;
+        state.failed = true;
         state.error = Some(failure.error);
         state.read_only = failure.read_only;
         self.end_job(state);
@@ -154,6 +157,7 @@ impl WriteQueue {
 
     pub(super) fn end_job(&self, mut state: MutexGuard<'_, State>) {
         state.given_up = false;
+        state.failed &= !state.bytes.is_empty();
         let (hold, left_behind) = (state.job.take(), state.left_behind.take());
         let lost = state.error.take_if(|_| left_behind.is_some());
         let bytes = state.bytes.len();

@@ -1,0 +1,185 @@
+//! Files on pools that are full, impatient, stuck or shut down.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use futures::{TryStreamExt, poll};
+use offlane::{Builder, ErrorKind, RejectionPolicy, ThreadPoolExecutor};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use crate::fixtures::{cancel, file_with, fill, narrow, narrow_pool, pattern, pool_error};
+use crate::support::{Gate, runtime, wait_until, watchdog, watchdog_async};
+
+/// Each has one thread, and its own way to get rid of jobs.
+fn harsh_pools() -> Vec<ThreadPoolExecutor> {
+    const INSTANT: Duration = Duration::from_nanos(1);
+
+    let policies = || {
+        let drop_it = RejectionPolicy::custom(|_, _, job| drop(job));
+        use RejectionPolicy::{Abort, CallerRuns, Discard, DiscardOldest};
+        [Abort, CallerRuns, Discard, DiscardOldest, drop_it]
+    };
+    let mut builders = vec![narrow().max_waiters(1)];
+    for capacity in [0, 2] {
+        let sized = || Builder::single().queue_capacity(capacity);
+        builders.extend(policies().map(|policy| sized().rejection_policy(policy)));
+    }
+    builders.push(Builder::single().max_queue_wait(INSTANT));
+    builders.push(Builder::single().shed_load(INSTANT));
+    builders.into_iter().map(|builder| builder.build().unwrap()).collect()
+}
+
+#[test]
+fn no_policy_or_limit_costs_an_accepted_write_or_fails_a_call() {
+    watchdog_async(async {
+        for (number, pool) in harsh_pools().into_iter().enumerate() {
+            let (fs, data) = (pool.fs(), pattern(5000));
+            let (paths, (_directory, source)) =
+                ([(); 4].map(|()| file_with("")), file_with("read"));
+            let mut files = Vec::new();
+            for (_, path) in &paths {
+                files.push(fs.create(path).await.unwrap());
+            }
+            let gate = Gate::new();
+            pool.job().bypass_queue_limit().execute(gate.job()).unwrap();
+            gate.wait_for_arrivals(1);
+            for mut file in files {
+                for chunk in data.chunks(100) {
+                    file.write_all(chunk).await.unwrap();
+                }
+                // As a caller who gives up does.
+                cancel(file.flush()).await;
+            }
+            let mut reader = pool.reader(std::io::repeat(b'x'));
+            let mut calls = pin!(async {
+                let items = pool.iter(0..3).try_collect::<Vec<_>>();
+                tokio::join!(fs.read(&source), reader.read_u8(), items)
+            });
+            assert!(poll!(&mut calls).is_pending());
+            // Time for limits to pass, and newcomers to push jobs out.
+            for _ in 0..4 {
+                std::thread::sleep(Duration::from_millis(1));
+                drop(pool.submit(|| ()));
+            }
+            assert!(paths.iter().all(|(_, path)| path.metadata().unwrap().len() == 0), "{number}");
+            gate.open();
+
+            let (text, byte, items) = calls.await;
+            assert_eq!((text.unwrap(), byte.unwrap()), (b"read".to_vec(), b'x'), "pool {number}");
+            assert_eq!(items.unwrap(), [0, 1, 2]);
+            for (_, path) in &paths {
+                assert!(fs.read(path).await.unwrap() == data, "pool {number}");
+            }
+        }
+    });
+}
+
+#[test]
+fn accepted_writes_outlive_any_shutdown() {
+    watchdog(|| {
+        for (capacity, now) in [(0, false), (0, true), (100, false), (100, true)] {
+            let pool = Builder::single().queue_capacity(capacity).build().unwrap();
+            let paths = [(); 40].map(|()| file_with(""));
+            runtime().block_on(async {
+                let mut files = Vec::new();
+                for (_, path) in &paths {
+                    files.push(pool.fs().create(path).await.unwrap());
+                }
+                let _busy = fill(&pool);
+                for file in &mut files {
+                    file.write_all(b"kept").await.unwrap();
+                }
+                files.truncate(20);
+                if now { drop(pool.shutdown_now()) } else { pool.shutdown() }
+            });
+            assert!(paths.iter().all(|(_, path)| std::fs::read(path).unwrap() == b"kept"));
+        }
+    });
+}
+
+#[test]
+fn a_shutdown_is_an_error_and_never_the_end_of_the_data() {
+    watchdog_async(async {
+        let (pool, (directory, path)) = (narrow_pool(), file_with("text"));
+        for number in 0..100 {
+            std::fs::write(directory.path().join(number.to_string()), "").unwrap();
+        }
+        let fs = pool.fs();
+        let mut file = fs.options().read(true).write(true).open(&path).await.unwrap();
+        let mut entries = fs.read_dir(&directory).await.unwrap();
+        pool.shutdown();
+
+        let listed = async {
+            while entries.next_entry().await?.is_some() {}
+            Ok(())
+        };
+        let errors = [
+            pool_error(listed.await),
+            pool_error(fs.read(&path).await),
+            pool_error(file.read_u8().await),
+            pool_error(file.write(b"x").await),
+            pool_error(file.sync_all().await),
+        ];
+        assert_eq!(errors, [ErrorKind::ShutDown; 5]);
+        assert_eq!(std::io::read_to_string(file.into_std().await).unwrap(), "text");
+    });
+}
+
+#[test]
+fn everything_that_a_pool_opens_stays_on_that_pool() {
+    watchdog_async(async {
+        let (pool, (directory, path)) = (narrow_pool(), file_with("text"));
+        let fs = pool.fs();
+        let mut twin = fs.open(&path).await.unwrap().try_clone().await.unwrap();
+        let entry = fs.read_dir(&directory).await.unwrap().next_entry().await.unwrap().unwrap();
+        pool.shutdown();
+        let errors = [
+            pool_error(twin.read_u8().await),
+            pool_error(entry.metadata().await),
+            pool_error(fs.create_new(directory.path().join("new")).await),
+            pool_error(fs.dir_builder().create(directory.path().join("new")).await),
+        ];
+        assert_eq!(errors, [ErrorKind::ShutDown; 4]);
+    });
+}
+
+#[test]
+fn fifty_file_copies_at_once_finish_on_one_thread_and_no_queue() {
+    watchdog_async(async {
+        let (fs, data) = (narrow_pool().fs(), pattern(600_000));
+        let (directory, source) = file_with(&data);
+        let copy = async |number: usize| {
+            let target = directory.path().join(number.to_string());
+            tokio::io::copy(&mut fs.open(&source).await?, &mut fs.create(&target).await?).await?;
+            fs.read(target).await
+        };
+        let copies = futures::future::try_join_all((0..50).map(copy)).await.unwrap();
+        assert!(copies.iter().all(|copy| *copy == data));
+    });
+}
+
+#[test]
+fn a_call_that_is_never_polled_again_keeps_nobody_waiting() {
+    watchdog(|| {
+        let (pool, (_directory, path)) = (narrow_pool(), file_with(""));
+        let (fs, runtime) = (pool.fs(), runtime());
+        let busy = fill(&pool);
+        let mut forgotten = pin!(fs.write(&path, "text"));
+        assert!(runtime.block_on(async { poll!(&mut forgotten) }).is_pending());
+        drop(busy);
+        wait_until("it has run", || path.metadata().unwrap().len() == 4);
+        assert_eq!(runtime.block_on(fs.read(&path)).unwrap(), b"text");
+        drop(runtime);
+    });
+}
+
+#[test]
+fn files_need_no_runtime() {
+    watchdog(|| {
+        futures::executor::block_on(async {
+            let (fs, (_directory, path)) = (narrow_pool().fs(), file_with(""));
+            fs.create(&path).await.unwrap().write_all(b"text").await.unwrap();
+            assert_eq!(fs.open(&path).await.unwrap().read_u8().await.unwrap(), b't');
+        });
+    });
+}

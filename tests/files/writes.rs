@@ -1,0 +1,107 @@
+//! Write, drop, read back.
+
+use std::pin::pin;
+
+use futures::poll;
+use offlane::fs;
+use tokio::io::AsyncWriteExt;
+
+use crate::fixtures::{file_with, fill, narrow_pool, pattern, wait_until_idle};
+use crate::support::{terminate, watchdog_async};
+
+#[test]
+fn a_later_call_by_any_name_and_on_any_pool_waits_for_a_dropped_file() {
+    watchdog_async(async {
+        for from_std in [false, true] {
+            let (pool, other) = (narrow_pool(), narrow_pool());
+            let (directory, path) = file_with("");
+            let [alias, unrelated] = ["alias", "unrelated"].map(|name| directory.path().join(name));
+            std::fs::hard_link(&path, &alias).unwrap();
+            let mut file = match from_std {
+                true => pool.fs().from_std(std::fs::File::create(&path).unwrap()),
+                false => pool.fs().create(&path).await.unwrap(),
+            };
+            let busy = fill(&pool);
+            file.write_all(b"late").await.unwrap();
+            drop(file);
+
+            let fs = other.fs();
+            let mut read = pin!(fs.read(&alias));
+            // The pool is stuck, so this cannot be ready however long it has had.
+            for _ in 0..2 {
+                assert!(poll!(&mut read).is_pending());
+                wait_until_idle(&other);
+            }
+            fs.write(&unrelated, "not held up").await.unwrap();
+            drop(busy);
+            assert_eq!(read.await.unwrap(), b"late");
+        }
+    });
+}
+
+#[test]
+fn files_written_and_dropped_in_turn_land_in_order() {
+    watchdog_async(async {
+        let (directory, path) = file_with("");
+        let (staged, data) = (directory.path().join("staged"), pattern(300 * 10));
+        for chunk in data.chunks(10) {
+            let mut log =
+                fs::File::options().append(true).create(true).open(&staged).await.unwrap();
+            log.write_all(chunk).await.unwrap();
+        }
+        fs::rename(&staged, &path).await.unwrap();
+        assert!(std::fs::read(&path).unwrap() == data);
+    });
+}
+
+#[test]
+fn a_listing_shows_the_size_of_each_dropped_file() {
+    watchdog_async(async {
+        let (pool, directory) = (narrow_pool(), tempfile::TempDir::new().unwrap());
+        let mut files = Vec::new();
+        for number in 0..200 {
+            files.push(pool.fs().create(directory.path().join(number.to_string())).await.unwrap());
+        }
+        for mut file in files {
+            file.write_all(&[0; 5000]).await.unwrap();
+        }
+        let mut entries = fs::read_dir(&directory).await.unwrap();
+        while let Some(entry) = entries.next_entry().await.unwrap() {
+            assert_eq!(entry.metadata().await.unwrap().len(), 5000);
+        }
+    });
+}
+
+#[test]
+fn small_writes_share_a_job() {
+    watchdog_async(async {
+        let (pool, data, (_directory, path)) = (narrow_pool(), pattern(200_000), file_with(""));
+        let mut file = pool.fs().create(&path).await.unwrap();
+        let busy = fill(&pool);
+        for chunk in data.chunks(100) {
+            file.write_all(chunk).await.unwrap();
+        }
+        drop(busy);
+        file.flush().await.unwrap();
+        assert!(std::fs::read(&path).unwrap() == data);
+        assert_eq!(terminate(&pool).submitted, 3, "the open, the blocker and the writes");
+    });
+}
+
+#[test]
+fn calls_that_share_a_file_all_come_after_its_writes() {
+    watchdog_async(async {
+        let (pool, (_directory, path)) = (narrow_pool(), file_with(""));
+        let mut file = pool.fs().create(&path).await.unwrap();
+        let busy = fill(&pool);
+        file.write_all(b"text").await.unwrap();
+        let mut file = file.try_into_std().unwrap_err();
+        file.write_all(b"!").await.unwrap();
+        let mut calls = pin!(async {
+            tokio::try_join!(file.sync_all(), file.metadata(), file.try_clone(), file.sync_data())
+        });
+        assert!(poll!(&mut calls).is_pending());
+        drop(busy);
+        assert_eq!(calls.await.unwrap().1.len(), 5);
+    });
+}
