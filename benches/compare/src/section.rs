@@ -25,6 +25,8 @@ pub enum Section {
     Idle,
     /// `map` beside rayon's `par_iter`
     Map,
+    /// `offlane::fs` beside std, `tokio::fs` and `async-fs`
+    Files,
     /// Queues of 100,000 and 1,000,000 jobs
     Scaling,
     /// 2 to 64 submitting threads

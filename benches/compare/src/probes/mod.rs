@@ -1,6 +1,7 @@
 //! The measurements. Each expects a process to itself.
 
 pub mod event_loop;
+pub mod files;
 pub mod floor;
 pub mod idle;
 pub mod map;
@@ -20,6 +21,7 @@ use crate::contender::Contender;
 #[derive(Serialize, Deserialize)]
 pub enum Probe {
     EventLoop(event_loop::EventLoop),
+    Files(files::Files),
     Floor,
     Idle(Contender),
     Map(map::Map),
@@ -36,6 +38,7 @@ impl Probe {
     pub fn run(self) -> Result<String> {
         Ok(match self {
             Self::EventLoop(probe) => to_string(&probe.measure()?),
+            Self::Files(probe) => to_string(&probe.measure()?),
             Self::Floor => to_string(&floor::round_trip_ns()),
             Self::Idle(contender) => to_string(&idle::cpu_per_second(contender)?),
             Self::Map(probe) => to_string(&probe.measure()?),

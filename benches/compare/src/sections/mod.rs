@@ -1,6 +1,7 @@
 //! The parts of the report. Each returns its figures as Markdown.
 
 mod event_loop;
+mod files;
 mod idle;
 mod instructions;
 mod jdk;
@@ -54,6 +55,7 @@ pub fn run(options: Options) -> Result<()> {
             Section::Memory => memory::run(&plan),
             Section::Idle => idle::run(&plan),
             Section::Map => map::run(&plan),
+            Section::Files => files::run(&plan),
             Section::Scaling => scaling::run(&plan),
             Section::Submitters => submitters::run(&plan),
             Section::Jdk => jdk::run(&plan),
