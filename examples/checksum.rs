@@ -1,25 +1,29 @@
 //! Prints the SHA-256 of every file under a directory, as `sha256sum` would, on a capped pool.
 //!
 //! ```sh
-//! cargo run --release --example checksum [DIR]
+//! cargo run --release --features fs --example checksum [DIR]
 //! ```
 //!
-//! The pool's queue is short, yet no file is ever rejected: `map_stream` waits for a slot before
-//! it submits the next one.
+//! `offlane::fs` lists the files, and one job hashes each. The pool's queue is short, yet no file is
+//! ever rejected: `map_stream` waits for a slot before it submits the next one.
 
 use std::error::Error;
 use std::ffi::OsString;
 use std::fmt::Display;
-use std::fs::{self, File};
+use std::fs::{File, Metadata};
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use futures::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
+#[cfg(feature = "fs")]
+use offlane::fs;
 use offlane::{Builder, CancellationToken, ThreadPoolExecutor};
 use sha2::{Digest, Sha256};
-use walkdir::WalkDir;
+// The import is all that differs between the two.
+#[cfg(not(feature = "fs"))]
+use tokio::fs;
 
 const USAGE: &str = "\
 usage: checksum [DIR]
@@ -57,8 +61,8 @@ async fn main() -> ExitCode {
 }
 
 async fn run(root: &Path) -> Result<ExitCode, Box<dyn Error>> {
-    fs::read_dir(root).map_err(|error| format!("cannot read directory {root:?}: {error}"))?;
-    let listing = list(root);
+    let listing =
+        list(root).await.map_err(|error| format!("cannot read directory {root:?}: {error}"))?;
     let pool = Builder::cpu_bound().name("checksum").queue_capacity(64).build()?;
 
     let failures = match print_checksums(&pool, listing.files, progress_bar(listing.bytes)?).await {
@@ -144,32 +148,57 @@ struct Listing {
     failures: usize,
 }
 
-/// Lists the files first, so that the progress bar knows the total.
-fn list(root: &Path) -> Listing {
+enum Entry {
+    Directory,
+    /// Anything else. A link has been followed.
+    Other(Metadata),
+}
+
+/// Lists the files first, so that the progress bar knows the total. Only a bad `root` is an error.
+async fn list(root: &Path) -> io::Result<Listing> {
     let mut listing = Listing::default();
-    for entry in WalkDir::new(root).min_depth(1).sort_by_file_name() {
-        let (metadata, path) = match entry {
-            Ok(entry) if entry.file_type().is_dir() => continue,
-            Ok(entry) => (fs::metadata(entry.path()), entry.into_path()),
-            Err(error) => {
-                let path = error.path().unwrap_or(root).to_owned();
-                (Err(error.into_io_error().unwrap_or_else(|| io::Error::other("a loop"))), path)
+    let mut unvisited = entries_last_first(root).await?;
+    while let Some((path, entry)) = unvisited.pop() {
+        let visited = match entry {
+            Ok(Entry::Directory) => {
+                entries_last_first(&path).await.map(|new| unvisited.extend(new))
             }
-        };
-        match metadata {
-            Ok(metadata) if metadata.is_file() => {
+            Ok(Entry::Other(metadata)) if metadata.is_file() => {
                 listing.bytes = listing.bytes.saturating_add(metadata.len());
                 listing.files.push(path);
+                continue;
             }
             // Opening a pipe would wait for a writer, and a device may never end.
-            Ok(_) => report(format_args!("checksum: skipping {path:?}: not a regular file")),
-            Err(error) => {
-                report_unreadable(&path, error);
-                listing.failures += 1;
+            Ok(Entry::Other(_)) => {
+                report(format_args!("checksum: skipping {path:?}: not a regular file"));
+                continue;
             }
+            Err(error) => Err(error),
+        };
+        if let Err(error) = visited {
+            report_unreadable(&path, error);
+            listing.failures += 1;
         }
     }
-    listing
+    Ok(listing)
+}
+
+/// Sorts afterwards, since metadata is cheapest in the directory's own order.
+async fn entries_last_first(directory: &Path) -> io::Result<Vec<(PathBuf, io::Result<Entry>)>> {
+    let (mut entries, mut found) = (fs::read_dir(directory).await?, Vec::new());
+    while let Some(entry) = entries.next_entry().await? {
+        found.push((entry.path(), examine(&entry).await));
+    }
+    found.sort_by(|(one, _), (other, _)| other.file_name().cmp(&one.file_name()));
+    Ok(found)
+}
+
+async fn examine(entry: &fs::DirEntry) -> io::Result<Entry> {
+    Ok(match entry.metadata().await? {
+        metadata if metadata.is_dir() => Entry::Directory,
+        metadata if metadata.is_symlink() => Entry::Other(fs::metadata(entry.path()).await?),
+        metadata => Entry::Other(metadata),
+    })
 }
 
 /// Drawn only if stderr is a terminal.

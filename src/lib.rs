@@ -53,6 +53,7 @@
 //! | Size a pool, or hook into it | [`Builder`], [`RejectionPolicy`], [`ThreadPoolExecutor::reconfigure`] |
 //! | Set a priority, delay, deadline or label, or repeat a job | [`JobBuilder`] |
 //! | Run many jobs | [`JobSet`], [`ThreadPoolExecutor::map`], [`ThreadPoolExecutor::map_stream`] |
+//! | Read and write files | `offlane::fs`, with the feature `fs` |
 //! | Stream a blocking iterator or cursor | [`ThreadPoolExecutor::iter`], [`ThreadPoolExecutor::produce`] |
 //! | Stop a running job | [`CancellationToken`] |
 //! | Keep a connection per thread | [`WorkerLocal`] |
@@ -107,7 +108,7 @@ pub use runtime::{
 pub use task::{AbortHandle, AbortOnDrop, CancellationToken, JoinHandle};
 
 /// Runs the examples in the README and the manual as doc tests.
-#[cfg(all(doctest, feature = "serde", feature = "tower"))]
+#[cfg(all(doctest, feature = "fs", feature = "serde", feature = "tower"))]
 mod manual {
     #[doc = include_str!("../README.md")]
     struct Readme;
@@ -117,6 +118,8 @@ mod manual {
     struct Configuration;
     #[doc = include_str!("../docs/config-files.md")]
     struct ConfigFiles;
+    #[doc = include_str!("../docs/files.md")]
+    struct Files;
     #[doc = include_str!("../docs/jdk.md")]
     struct Jdk;
     #[doc = include_str!("../docs/migration.md")]

@@ -1,7 +1,8 @@
-//! Files, stored with gzip, on the `compress` pool.
+//! Files, stored with gzip. Packing runs on the `compress` pool, and `offlane::fs` does the disk's
+//! part on the default pool, so a slow disk holds no thread that could be packing.
 
-use std::fs::File;
 use std::io::{self, Read, Write};
+use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,8 +13,10 @@ use axum::http::StatusCode;
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
+use offlane::fs::{self, File};
 use serde::Serialize;
 use tempfile::NamedTempFile;
+use tokio::io::AsyncWriteExt;
 
 use crate::App;
 use crate::error::Error;
@@ -21,7 +24,7 @@ use crate::error::Error;
 #[derive(Serialize)]
 pub struct Stored {
     bytes: usize,
-    compressed_bytes: u64,
+    compressed_bytes: usize,
 }
 
 pub async fn upload(
@@ -29,23 +32,25 @@ pub async fn upload(
     extract::Path(name): extract::Path<String>,
     contents: Bytes,
 ) -> Result<Json<Stored>, Error> {
-    let (folder, path) = (app.files.clone(), path_in(&app.files, &name)?);
+    let (path, bytes) = (path_in(&app.files, &name)?, contents.len());
     let job = app.pools.compress.job().label("compress");
-    Ok(Json(job.submit(move || compress(&contents, &folder, &path)).abort_on_drop().await??))
+    let packed = job.submit(move || compress(&contents)).abort_on_drop().await??;
+    store(&packed, &app.files, &path).await?;
+    Ok(Json(Stored { bytes, compressed_bytes: packed.len() }))
 }
 
 pub async fn download(
     State(app): State<Arc<App>>,
     extract::Path(name): extract::Path<String>,
 ) -> Result<Vec<u8>, Error> {
-    let path = path_in(&app.files, &name)?;
-    let job = app.pools.compress.job().label("decompress");
-    match job.submit(move || decompress(&path)).abort_on_drop().await? {
+    let packed = match fs::read(path_in(&app.files, &name)?).await {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            Err(Error::Client(StatusCode::NOT_FOUND, "no such file"))
+            return Err(Error::Client(StatusCode::NOT_FOUND, "no such file"));
         }
-        contents => Ok(contents?),
-    }
+        packed => packed?,
+    };
+    let job = app.pools.compress.job().label("decompress");
+    Ok(job.submit(move || decompress(&packed)).abort_on_drop().await??)
 }
 
 /// Takes only names that stay inside `folder`.
@@ -58,19 +63,45 @@ fn path_in(folder: &Path, name: &str) -> Result<PathBuf, Error> {
     Ok(folder.join(format!("{name}.gz")))
 }
 
-/// Writes under a temporary name and renames, so that no reader sees half a file.
-fn compress(contents: &[u8], folder: &Path, path: &Path) -> io::Result<Stored> {
-    let mut encoder = GzEncoder::new(NamedTempFile::new_in(folder)?, Compression::default());
+fn compress(contents: &[u8]) -> io::Result<Vec<u8>> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
     encoder.write_all(contents)?;
-    let temporary = encoder.finish()?;
-    temporary.as_file().sync_all()?;
-    let file = temporary.persist(path)?;
-    File::open(folder)?.sync_all()?;
-    Ok(Stored { bytes: contents.len(), compressed_bytes: file.metadata()?.len() })
+    encoder.finish()
 }
 
-fn decompress(path: &Path) -> io::Result<Vec<u8>> {
+fn decompress(packed: &[u8]) -> io::Result<Vec<u8>> {
     let mut contents = Vec::new();
-    GzDecoder::new(File::open(path)?).read_to_end(&mut contents)?;
+    GzDecoder::new(packed).read_to_end(&mut contents)?;
     Ok(contents)
+}
+
+/// Writes under a temporary name and renames, so that no reader sees half a file.
+async fn store(packed: &[u8], folder: &Path, path: &Path) -> io::Result<()> {
+    let (mut file, temporary) = TemporaryName::create_in(folder.to_owned()).await?;
+    file.write_all(packed).await?;
+    // This fails if any write has failed, so no flush is needed.
+    file.sync_all().await?;
+    fs::rename(&temporary.0, path).await?;
+    File::open(folder).await?.sync_all().await
+}
+
+/// Removes its file if that is still there, as it is after an error or when the client has left.
+struct TemporaryName(PathBuf);
+
+impl TemporaryName {
+    async fn create_in(folder: PathBuf) -> io::Result<(File, Self)> {
+        // Made in the job, so that it also cleans up if nobody waits for the job any more.
+        let job = offlane::spawn_blocking(move || {
+            let (file, path) = NamedTempFile::new_in(folder)?.keep()?;
+            Ok((File::from_std(file), Self(path)))
+        });
+        job.await?
+    }
+}
+
+impl Drop for TemporaryName {
+    fn drop(&mut self) {
+        let path = mem::take(&mut self.0);
+        offlane::spawn_blocking(move || std::fs::remove_file(path));
+    }
 }
