@@ -3,9 +3,10 @@
 use std::io;
 use std::sync::mpsc;
 
-use offlane::{Builder, ErrorKind, JoinError, spawn_blocking};
+use offlane::{Builder, ErrorKind, JoinError, RejectionPolicy, spawn_blocking};
 use tokio::runtime::Handle;
 
+use super::by_hand::Task;
 use crate::support::{Counter, OnDrop, occupy, runtime, wait_until, watchdog, watchdog_async};
 
 #[test]
@@ -71,5 +72,53 @@ fn tokios_error_converts_into_ours() {
             error.to_string(),
             format!(r#"task {} in pool "tokio" was cancelled"#, error.id())
         );
+    });
+}
+
+/// Polls finished handles as a foreign `block_on` would, without yielding to the runtime. Returns
+/// how many give their result before one is pending with no wake-up.
+fn ready_before_a_stall<F: Future + Unpin>(handles: Vec<F>) -> Option<usize> {
+    let task = Task::new();
+    let stalled = handles.into_iter().position(|mut handle| task.poll(&mut handle).is_pending());
+    assert_eq!(task.wakes(), 0);
+    stalled
+}
+
+#[test]
+fn a_foreign_block_on_in_a_task_runs_out_of_budget_as_with_tokios_handles() {
+    watchdog_async(async {
+        let ours = || {
+            let handles = Vec::from_iter((0..200).map(|_| spawn_blocking(|| ())));
+            wait_until("they are finished", || handles.iter().all(|job| job.is_finished()));
+            handles
+        };
+        let tokios = Vec::from_iter((0..200).map(|_| tokio::task::spawn_blocking(|| ())));
+        wait_until("they are finished", || tokios.iter().all(|job| job.is_finished()));
+        let unconstrained = Vec::from_iter(ours().into_iter().map(tokio::task::unconstrained));
+        let tasks = [
+            tokio::spawn(async move { ready_before_a_stall(ours()) }),
+            tokio::spawn(async { ready_before_a_stall(tokios) }),
+            tokio::spawn(async { ready_before_a_stall(unconstrained) }),
+        ];
+        let stalls = futures::future::try_join_all(tasks).await.unwrap();
+        assert_eq!(stalls, [Some(128), Some(128), None]);
+    });
+}
+
+#[test]
+fn a_job_run_by_an_async_caller_may_not_block_on_tokio() {
+    watchdog_async(async {
+        let jobs: [fn(); 3] = [
+            || drop(tokio::sync::Mutex::new(()).blocking_lock()),
+            || _ = tokio::sync::mpsc::channel::<()>(1).1.blocking_recv().is_some(),
+            || Handle::current().block_on(async {}),
+        ];
+        let pool = Builder::cached(1).rejection_policy(RejectionPolicy::CallerRuns).build().unwrap();
+        pool.submit(jobs[0]).await.unwrap();
+        let _busy = occupy(&pool, 1);
+        for job in jobs {
+            let error = pool.submit(job).await.unwrap_err();
+            assert!(error.to_string().contains("from within a runtime"), "{error}");
+        }
     });
 }
