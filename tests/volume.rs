@@ -5,10 +5,11 @@ mod support;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use offlane::{Builder, ThreadPoolExecutor};
 
-use support::{balanced_stats, occupy, terminate, watchdog};
+use support::{balanced_stats, occupy, terminate, wait_until, watchdog};
 
 static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
 static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
@@ -129,5 +130,22 @@ fn limits_allocate_nothing_up_front() {
         let huge = [1 << 30, usize::MAX]
             .map(|limit| Builder::fixed(limit).queue_capacity(limit).build().unwrap());
         assert!(growth() < SLACK_BYTES, "{} bytes for {huge:?}", growth());
+    });
+}
+
+#[test]
+fn a_long_batch_keeps_nothing_for_the_jobs_that_pass_it() {
+    alone(Builder::fixed(4), |pool| {
+        let _batch =
+            pool.map(vec![(); 5_000_000], |()| std::thread::sleep(Duration::from_micros(100)));
+        let pass = || {
+            wait_until("the batch has every thread", || pool.stats().running == 4);
+            pool.submit(|| ()).blocking_join().unwrap();
+        };
+        // The first runner cuts the items into pieces before it takes on helpers.
+        pass();
+        let growth = growth_from_now();
+        (0..1000).for_each(|_| pass());
+        assert!(growth() < 100_000, "grew by {} bytes", growth());
     });
 }

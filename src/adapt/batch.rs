@@ -5,10 +5,11 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use super::batch_runner::{Runner, RunnerHandle, Runners};
+use super::batch_members::{End, Members, RunnerHandle};
+use super::batch_runner::Runner;
 use crate::api::{JobBuilder, ThreadPoolExecutor};
 use crate::base::contain::drop_contained;
-use crate::model::{Cause, ErrorKind, JobId, JoinError, Outcome};
+use crate::model::{Cause, ErrorKind, JobId, JoinError};
 use crate::runtime::Pool;
 use crate::sched::Claim;
 
@@ -67,7 +68,7 @@ impl JobBuilder<'_> {
         R: Send + 'static,
     {
         self.options = self.options.located();
-        let (pool, members) = (self.pool.pool(), Arc::new(Runners::new()));
+        let (pool, members) = (self.pool.pool(), Arc::new(Members::new()));
         let first = Runner::first(&self, Arc::clone(&members), Vec::from_iter(items), map);
         let first = pool.package_work(self.options.origin.clone(), first);
         members.announce(&first);
@@ -90,7 +91,7 @@ impl JobBuilder<'_> {
 pub struct Batch<R> {
     id: JobId,
     pool: Arc<Pool>,
-    members: Arc<Runners<R>>,
+    members: Arc<Members<R>>,
     awaited: Option<RunnerHandle<R>>,
     outcome: Option<Result<Vec<R>, JoinError>>,
     resolved: bool,
@@ -179,7 +180,7 @@ impl<R> Future for Batch<R> {
 
 impl<R> Drop for Batch<R> {
     fn drop(&mut self) {
-        self.members.stop(Outcome::Aborted);
+        self.members.end(End::Stopped);
         while self.members.next_runner().is_some() {}
         drop_contained(self.outcome.take());
     }

@@ -2,17 +2,17 @@
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::{iter, mem, vec};
 
+use super::batch_members::{End, Members};
 use crate::api::JobBuilder;
 use crate::base::clock::{NEVER, Tick};
 use crate::base::contain::Contained;
 use crate::base::sync::Mutex;
-use crate::model::{Options, Outcome, Start};
+use crate::model::{Options, Start};
 use crate::runtime::Pool;
 use crate::sched::Claim;
-use crate::task::{CancellationToken, Job, JoinHandle, Work, withdraw};
+use crate::task::{CancellationToken, Work};
 
 /// A batch is cut into this many pieces: fine enough to balance uneven items, and few enough that
 /// handling them costs nothing beside a large batch.
@@ -21,72 +21,12 @@ const PIECES: usize = 2048;
 /// How long a runner runs before it looks for waiting jobs and for free threads.
 const TIME_SLICE: Tick = 1_000_000;
 
+/// The longest that a batch goes without offering a helper, after helpers have failed to start.
+const MAX_RECRUIT_PAUSE: Tick = 1_000_000_000;
+
 /// The clock is read after every item, or after up to this many while they are quick.
 const MAX_STRIDE: usize = 32;
 const QUICK_STRIDE: Tick = 20_000;
-
-/// The runner that finishes the last piece gives the results.
-pub(super) type RunnerHandle<R> = JoinHandle<Option<Vec<R>>>;
-
-/// A batch's runners, as its handle and the runners themselves see them.
-pub(super) struct Runners<R> {
-    unjoined: Mutex<Vec<RunnerHandle<R>>>,
-    jobs: Mutex<Vec<Arc<dyn Job>>>,
-    started: AtomicBool,
-    stopped: AtomicBool,
-    aborted: AtomicBool,
-}
-
-impl<R> Runners<R> {
-    pub(super) fn new() -> Self {
-        let (unjoined, jobs, started, stopped, aborted) = Default::default();
-        Self { unjoined, jobs, started, stopped, aborted }
-    }
-
-    /// Puts a runner within reach of `stop` before it is submitted: it may run, even to its end,
-    /// before submitting returns.
-    pub(super) fn announce(&self, runner: &RunnerHandle<R>) {
-        self.jobs.lock().push(runner.job());
-        self.withdraw_if_stopped(runner);
-    }
-
-    /// Has the batch wait for a runner that has been submitted.
-    pub(super) fn enlist(&self, runner: RunnerHandle<R>) {
-        // A stop may have searched the queue before the runner got there.
-        self.withdraw_if_stopped(&runner);
-        self.unjoined.lock().push(runner);
-    }
-
-    fn withdraw_if_stopped(&self, runner: &RunnerHandle<R>) {
-        if self.stopped.load(Ordering::SeqCst) {
-            runner.abort();
-        }
-    }
-
-    pub(super) fn next_runner(&self) -> Option<RunnerHandle<R>> {
-        self.unjoined.lock().pop()
-    }
-
-    pub(super) fn abort(&self) {
-        self.aborted.store(true, Ordering::SeqCst);
-        self.stop(Outcome::Aborted);
-    }
-
-    /// Ends every runner. Those in the queue leave it at once, counted as `outcome`.
-    pub(super) fn stop(&self, outcome: Outcome) {
-        self.stopped.store(true, Ordering::SeqCst);
-        let jobs = mem::take(&mut *self.jobs.lock());
-        jobs.iter().for_each(|job| withdraw(&**job, outcome));
-    }
-
-    pub(super) fn was_aborted(&self) -> bool {
-        self.aborted.load(Ordering::SeqCst)
-    }
-
-    pub(super) fn has_started(&self) -> bool {
-        self.started.load(Ordering::SeqCst)
-    }
-}
 
 struct Piece<T, R> {
     position: usize,
@@ -102,6 +42,9 @@ struct Progress<T, R> {
     unfinished: usize,
     /// Runners that have started and will look for pieces again.
     runners: usize,
+    /// Doubles with each helper that is offered, and is zero again when one starts.
+    recruit_pause: Tick,
+    recruit_at: Tick,
 }
 
 impl<T, R> Progress<T, R> {
@@ -115,7 +58,7 @@ impl<T, R> Progress<T, R> {
         }));
         unclaimed.reverse();
         let results = iter::repeat_with(Vec::new).take(count).collect();
-        Self { unclaimed, results, unfinished: count, runners: 0 }
+        Self { unclaimed, results, unfinished: count, runners: 0, recruit_pause: 0, recruit_at: 0 }
     }
 
     /// The next piece. A runner that gets none has signed off.
@@ -123,13 +66,26 @@ impl<T, R> Progress<T, R> {
         self.runners -= usize::from(self.unclaimed.is_empty());
         self.unclaimed.pop()
     }
+
+    fn wants_helper(&self, now: Tick) -> bool {
+        !self.unclaimed.is_empty() && now >= self.recruit_at
+    }
+
+    fn note_offer(&mut self, now: Tick) {
+        self.recruit_pause = (self.recruit_pause * 2).clamp(TIME_SLICE, MAX_RECRUIT_PAUSE);
+        self.recruit_at = now + self.recruit_pause;
+    }
+
+    fn sign_on(&mut self) {
+        (self.runners, self.recruit_pause, self.recruit_at) = (self.runners + 1, 0, 0);
+    }
 }
 
 /// What a batch's runners share.
 struct Task<T, F, R> {
     map: F,
     progress: Mutex<Progress<T, R>>,
-    members: Arc<Runners<R>>,
+    members: Arc<Members<R>>,
     pool: Arc<Pool>,
     helper_options: Options,
 }
@@ -145,7 +101,7 @@ pub(super) struct Runner<T, F, R> {
 impl<T: Send + 'static, F: Fn(T) -> R + Send + Sync + 'static, R: Send + 'static> Runner<T, F, R> {
     pub(super) fn first(
         job: &JobBuilder<'_>,
-        members: Arc<Runners<R>>,
+        members: Arc<Members<R>>,
         items: Vec<T>,
         map: F,
     ) -> Self {
@@ -160,10 +116,11 @@ impl<T: Send + 'static, F: Fn(T) -> R + Send + Sync + 'static, R: Send + 'static
     }
 
     /// Starts one more runner if there is a thread and a piece for it. That one does the same.
-    fn recruit(&self) {
+    fn recruit(&self, now: Tick) {
         let Task { pool, progress, members, helper_options, .. } = &**self.task;
-        let has_work = !progress.lock().unclaimed.is_empty();
-        if has_work && pool.read(|state, id| state.has_spare_thread(id)) {
+        let wanted = progress.lock().wants_helper(now);
+        if wanted && pool.read(|state, id| state.has_spare_thread(id)) {
+            progress.lock().note_offer(now);
             let helper = pool.package_work(
                 helper_options.origin.clone(),
                 Self::new(Arc::clone(&self.task), None),
@@ -180,7 +137,7 @@ impl<T: Send + 'static, F: Fn(T) -> R + Send + Sync + 'static, R: Send + 'static
         let (mut stride, mut last_look) = (1, task.pool.clock().now());
         let mut slice_ends = last_look + TIME_SLICE;
         let mut next = task.progress.lock().claim();
-        self.recruit();
+        self.recruit(last_look);
         'pieces: while let Some(mut piece) = next {
             piece.results.reserve_exact(piece.items.len());
             while piece.items.len() > 0 {
@@ -200,7 +157,7 @@ impl<T: Send + 'static, F: Fn(T) -> R + Send + Sync + 'static, R: Send + 'static
                         break 'pieces;
                     }
                     drop(progress);
-                    self.recruit();
+                    self.recruit(last_look);
                 }
                 for item in piece.items.by_ref().take(stride) {
                     if token.is_cancelled() {
@@ -222,7 +179,7 @@ impl<T: Send + 'static, F: Fn(T) -> R + Send + Sync + 'static, R: Send + 'static
             if progress.unfinished == 0 {
                 let parts = mem::take(&mut progress.results);
                 drop(progress);
-                task.members.stop(Outcome::Completed);
+                task.members.end(End::Finished);
                 let mut results = Vec::with_capacity(parts.iter().map(Vec::len).sum());
                 parts.into_iter().for_each(|part| results.extend(part));
                 return ControlFlow::Break(Some(results));
@@ -243,11 +200,12 @@ impl<T: Send + 'static, F: Fn(T) -> R + Send + Sync + 'static, R: Send + 'static
 
     fn call(mut self) -> ControlFlow<Self::Stored, Self> {
         if let Some(items) = self.uncut.take() {
-            self.task.members.started.store(true, Ordering::SeqCst);
+            self.task.members.note_start();
             *self.task.progress.lock() = Progress::new(items);
         }
-        self.task.progress.lock().runners +=
-            usize::from(!mem::replace(&mut self.responsible, true));
+        if !mem::replace(&mut self.responsible, true) {
+            self.task.progress.lock().sign_on();
+        }
         self.work().map_continue(|()| self)
     }
 
@@ -259,7 +217,7 @@ impl<T: Send + 'static, F: Fn(T) -> R + Send + Sync + 'static, R: Send + 'static
 impl<T, F, R> Drop for Runner<T, F, R> {
     fn drop(&mut self) {
         if self.responsible {
-            self.task.members.stop(Outcome::Aborted);
+            self.task.members.end(End::Stopped);
         }
     }
 }

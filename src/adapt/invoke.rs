@@ -1,137 +1,45 @@
 //! The JDK's `invokeAll` and `invokeAny`.
 
-use std::collections::HashMap;
 use std::error::Error;
-use std::future::poll_fn;
-use std::iter::Enumerate;
-use std::task::{Context, Poll, ready};
+use std::fmt;
 use std::time::Duration;
-use std::{fmt, vec};
 
-use super::JobSet;
+use super::invocation::Invocation;
 use crate::api::{JobBuilder, ThreadPoolExecutor};
-use crate::base::clock::{Tick, ticks};
-use crate::model::{Cause, JobId, JoinError};
-use crate::runtime::{Reserve, Watch};
-use crate::sched::Until;
-use crate::task::JoinHandle;
+use crate::model::JoinError;
 
-/// Jobs that are submitted as slots come free, under one time limit. Dropping it aborts them.
-struct Invocation<F, T> {
-    pool: ThreadPoolExecutor,
-    unsubmitted: Enumerate<vec::IntoIter<F>>,
-    /// Dropped before `submitted`, so that the slots which that frees pass on.
-    reserve: Reserve,
-    submitted: JobSet<T>,
-    positions: HashMap<JobId, usize>,
-    limit: Tick,
-    deadline: Tick,
-    alarm: Watch,
+async fn all<F, T>(mut jobs: Invocation<F, T>) -> Vec<Result<T, JoinError>>
+where
+    F: FnOnce() -> T + Send + 'static,
+    T: Send + 'static,
+{
+    let mut results: Vec<_> = std::iter::repeat_with(|| None).take(jobs.unfinished()).collect();
+    while let Some((position, result)) = jobs.next().await {
+        results[position] = Some(result);
+    }
+    let (ids, error) = (jobs.unfinished_ids(), jobs.unfinished_error());
+    let or_error = |(position, result): (usize, Option<_>)| {
+        result.unwrap_or_else(|| Err(error(ids.get(&position).copied())))
+    };
+    results.into_iter().enumerate().map(or_error).collect()
 }
 
-impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Invocation<F, T> {
-    #[track_caller]
-    fn new(job: JobBuilder<'_>, jobs: impl IntoIterator<Item = F>, limit: Duration) -> Self {
-        let deadline = job.pool.pool().clock().after(limit);
-        Self {
-            pool: job.pool.clone(),
-            unsubmitted: Vec::from_iter(jobs).into_iter().enumerate(),
-            reserve: job.clone().reserve(),
-            submitted: JobSet::new(),
-            positions: HashMap::new(),
-            limit: ticks(limit),
-            deadline,
-            alarm: Watch::new(job.pool.pool(), Until::Terminated, deadline),
-        }
-    }
-
-    fn unfinished(&self) -> usize {
-        self.unsubmitted.len() + self.submitted.len()
-    }
-
-    /// The next job to finish and its position, or `None` when all have or the time is up.
-    async fn next(&mut self) -> Option<(usize, Result<T, JoinError>)> {
-        let handle = poll_fn(|cx| self.poll_next(cx)).await?;
-        Some((self.positions.remove(&handle.id())?, handle.take()))
-    }
-
-    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<JoinHandle<T>>> {
-        loop {
-            if let Poll::Ready(Some(handle)) = self.submitted.poll_finished(cx) {
-                return Poll::Ready(Some(handle));
-            }
-            if self.unfinished() == 0 {
-                return Poll::Ready(None);
-            }
-            if self.is_overdue() || self.submit_one(cx).is_pending() {
-                ready!(self.alarm.poll(cx.waker()));
-                return Poll::Ready(self.submitted.pop_finished());
-            }
-        }
-    }
-
-    fn is_overdue(&self) -> bool {
-        self.pool.pool().clock().now() >= self.deadline
-    }
-
-    fn submit_one(&mut self, cx: &Context<'_>) -> Poll<()> {
-        if self.unsubmitted.len() == 0 {
-            return Poll::Pending;
-        }
-        let permit = ready!(self.reserve.poll_permit(cx.waker()));
-        let (position, job) = self.unsubmitted.next().expect("checked above");
-        let handle = self.reserve.package(job);
-        permit.spend(&handle);
-        self.positions.insert(self.submitted.insert(handle).id(), position);
-        Poll::Ready(())
-    }
-
-    /// The error of a job that `next` never gave.
-    fn unfinished_error(&self, id: Option<JobId>) -> JoinError {
-        let cause = if !self.is_overdue() && self.pool.is_terminated() {
-            Cause::ShutDown
-        } else {
-            Cause::TimeLimit(self.limit)
-        };
-        JoinError::new(id.unwrap_or_else(JobId::next), &self.pool.pool().common.name, cause)
-    }
-
-    async fn all(mut self) -> Vec<Result<T, JoinError>> {
-        let mut results: Vec<_> = std::iter::repeat_with(|| None).take(self.unfinished()).collect();
-        while let Some((position, result)) = self.next().await {
-            results[position] = Some(result);
-        }
-        for (&id, &position) in &self.positions {
-            results[position] = Some(Err(self.unfinished_error(Some(id))));
-        }
-        results
-            .into_iter()
-            .map(|result| result.unwrap_or_else(|| Err(self.unfinished_error(None))))
-            .collect()
-    }
-}
-
-impl<F, T, E> Invocation<F, Result<T, E>>
+async fn any<F, T, E>(mut jobs: Invocation<F, Result<T, E>>) -> Result<T, InvokeAnyError<E>>
 where
     F: FnOnce() -> Result<T, E> + Send + 'static,
     T: Send + 'static,
     E: Send + 'static,
 {
-    async fn any(mut self) -> Result<T, InvokeAnyError<E>> {
-        let mut failure = InvokeAnyError::NoJobs;
-        while let Some((_, result)) = self.next().await {
-            failure = match result {
-                Ok(Ok(value)) => return Ok(value),
-                Ok(Err(error)) => InvokeAnyError::Failed(error),
-                Err(error) => InvokeAnyError::Join(error),
-            };
-        }
-        Err(if self.unfinished() == 0 {
-            failure
-        } else {
-            InvokeAnyError::Join(self.unfinished_error(None))
-        })
+    let mut failure = InvokeAnyError::NoJobs;
+    while let Some((_, result)) = jobs.next().await {
+        failure = match result {
+            Ok(Ok(value)) => return Ok(value),
+            Ok(Err(error)) => InvokeAnyError::Failed(error),
+            Err(error) => InvokeAnyError::Join(error),
+        };
     }
+    let unfinished = || InvokeAnyError::Join(jobs.unfinished_error()(None));
+    Err(if jobs.unfinished() == 0 { failure } else { unfinished() })
 }
 
 impl ThreadPoolExecutor {
@@ -210,7 +118,7 @@ impl JobBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        Invocation::new(self, jobs, limit).all()
+        all(Invocation::new(self, jobs, limit, |_| false))
     }
 
     /// [`ThreadPoolExecutor::invoke_any`] with these options for each job.
@@ -233,7 +141,7 @@ impl JobBuilder<'_> {
         T: Send + 'static,
         E: Send + 'static,
     {
-        Invocation::new(self, jobs, limit).any()
+        any(Invocation::new(self, jobs, limit, Result::is_ok))
     }
 }
 

@@ -142,7 +142,7 @@ impl<T> JobSet<T> {
     /// # }
     /// ```
     pub async fn join_next_with_id(&mut self) -> Option<Result<(JobId, T), JoinError>> {
-        poll_fn(|cx| self.poll_finished(cx)).await.map(take_with_id)
+        poll_fn(|cx| self.poll_join_next_with_id(cx)).await
     }
 
     /// [`join_next`](Self::join_next) for a future that is written by hand. Only the latest waker
@@ -156,6 +156,23 @@ impl<T> JobSet<T> {
     /// ```
     pub fn poll_join_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<T, JoinError>>> {
         self.poll_finished(cx).map(|handle| Some(handle?.take()))
+    }
+
+    /// Like [`poll_join_next`](Self::poll_join_next), with the job's id.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() {
+    /// let mut set = offlane::JobSet::new();
+    /// let id = set.spawn_blocking(|| 42).id();
+    /// let next = std::future::poll_fn(|cx| set.poll_join_next_with_id(cx)).await;
+    /// assert_eq!(next.unwrap().unwrap(), (id, 42));
+    /// # }
+    /// ```
+    pub fn poll_join_next_with_id(
+        &mut self,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<(JobId, T), JoinError>>> {
+        self.poll_finished(cx).map(|handle| handle.map(take_with_id))
     }
 
     /// Every value, in the order of completion.
@@ -247,18 +264,23 @@ impl<T> JobSet<T> {
             .find_map(|id| self.jobs.remove(&id))
     }
 
+    /// With `None`, `waker` is woken when the next job finishes.
+    pub(super) fn pop_finished_or_register(&mut self, waker: &Waker) -> Option<JoinHandle<T>> {
+        self.pop_finished().or_else(|| {
+            let waker = waker.clone();
+            let replaced = self.finished.lock().waker.replace(waker);
+            drop(replaced);
+            self.pop_finished()
+        })
+    }
+
     /// The handle of the next job to finish, with its result still in it.
     pub(super) fn poll_finished(&mut self, cx: &mut Context<'_>) -> Poll<Option<JoinHandle<T>>> {
         if self.is_empty() {
             return Poll::Ready(None);
         }
         with_budget(cx, |cx| {
-            let next = self.pop_finished().or_else(|| {
-                let waker = cx.waker().clone();
-                let replaced = self.finished.lock().waker.replace(waker);
-                drop(replaced);
-                self.pop_finished()
-            });
+            let next = self.pop_finished_or_register(cx.waker());
             if next.is_some() { Poll::Ready(next) } else { Poll::Pending }
         })
     }

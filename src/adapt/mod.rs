@@ -1,10 +1,12 @@
 //! Ways to use a pool that are built on submitting, reserving and handles.
 
 mod batch;
+mod batch_members;
 mod batch_runner;
 mod default_pool;
 #[cfg(feature = "fs")]
 pub mod fs;
+mod invocation;
 mod invoke;
 mod io;
 mod job_set;

@@ -54,7 +54,7 @@ impl JobBuilder<'_> {
     /// offered when it is due instead. A run that is refused or expires is reported like any job,
     /// no policy applies to it, and the series goes on.
     ///
-    /// The series ends with a panic, with shutdown, if its first run is refused, or if no timer
+    /// The series ends with shutdown, with a [panic](Schedule::continue_after_panic), or if no timer
     /// thread can be started: that error is its last item. [`Periodic::abort`] ends it without one.
     ///
     /// # Errors
@@ -124,11 +124,10 @@ impl<T: Send + 'static> Series<T> {
         let began = clock.now();
         // A start that has passed means now, and leaves no ticks to catch up on.
         let mut due = self.options.start.due(clock, began).max(began);
-        let mut first = true;
         let last_run = loop {
             let options = Options { start: Start::at_tick(due, clock), ..self.options.clone() };
             let permit = Reserve::new(&self.pool, options.clone()).now_or_never();
-            if permit.is_none() && !first && !self.pool.is_shut_down() {
+            if permit.is_none() && !self.pool.is_shut_down() {
                 self.sleep_until(due).await;
             }
             let Some(run) = self.submit(&job, permit, &options) else { break None };
@@ -137,14 +136,15 @@ impl<T: Send + 'static> Series<T> {
             let now = clock.now();
             due = match run.error_kind() {
                 None => self.schedule.next(due, now),
+                Some(ErrorKind::Panicked) if self.schedule.survives_panics => {
+                    self.schedule.next(due, now)
+                }
                 Some(ErrorKind::Aborted) => break None,
                 Some(ErrorKind::Panicked | ErrorKind::ShutDown) => break Some(run),
-                Some(ErrorKind::QueueFull) if first => break Some(run),
                 // Only without a timer thread does a run end before it is due.
                 Some(_) if now < due => break Some(run),
                 Some(_) => self.schedule.next(due, now).max(now + PAUSE_AFTER_REFUSAL),
             };
-            first = false;
             self.report(Some(run), false);
         };
         drop(job);

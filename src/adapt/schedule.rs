@@ -32,6 +32,7 @@ pub struct Schedule {
     pub(super) period: Tick,
     /// `None` for a fixed delay.
     missed_ticks: Option<MissedTicks>,
+    pub(super) survives_panics: bool,
 }
 
 impl Schedule {
@@ -41,7 +42,7 @@ impl Schedule {
     /// let heartbeat = offlane::Schedule::fixed_rate(std::time::Duration::from_secs(5), offlane::MissedTicks::Skip);
     /// ```
     pub fn fixed_rate(period: Duration, missed_ticks: MissedTicks) -> Self {
-        Self { period: ticks(period), missed_ticks: Some(missed_ticks) }
+        Self { period: ticks(period), missed_ticks: Some(missed_ticks), survives_panics: false }
     }
 
     /// Each run is due `pause` after the previous one ended.
@@ -50,7 +51,24 @@ impl Schedule {
     /// let clean_up = offlane::Schedule::fixed_delay(std::time::Duration::from_secs(600));
     /// ```
     pub fn fixed_delay(pause: Duration) -> Self {
-        Self { period: ticks(pause), missed_ticks: None }
+        Self { period: ticks(pause), missed_ticks: None, survives_panics: false }
+    }
+
+    /// A run that panics is reported, and the series goes on. The closure is called again with its
+    /// captures as the panic left them.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// let schedule = offlane::Schedule::fixed_delay(std::time::Duration::from_millis(1)).continue_after_panic();
+    /// let (pool, mut runs) = (offlane::Builder::single().build()?, 0);
+    /// let mut series = pool.job().repeat(schedule, move || { runs += 1; assert!(runs > 1) })?;
+    /// assert!(series.join_next().await.unwrap().unwrap_err().is_panic());
+    /// series.join_next().await.unwrap()?;
+    /// # Ok(()) }
+    /// ```
+    #[must_use]
+    pub fn continue_after_panic(self) -> Self {
+        Self { survives_panics: true, ..self }
     }
 
     /// When the run is due that follows one which was `due` and has `ended`.

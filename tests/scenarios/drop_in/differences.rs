@@ -113,7 +113,8 @@ fn a_job_run_by_an_async_caller_may_not_block_on_tokio() {
             || _ = tokio::sync::mpsc::channel::<()>(1).1.blocking_recv().is_some(),
             || Handle::current().block_on(async {}),
         ];
-        let pool = Builder::cached(1).rejection_policy(RejectionPolicy::CallerRuns).build().unwrap();
+        let pool =
+            Builder::cached(1).rejection_policy(RejectionPolicy::CallerRuns).build().unwrap();
         pool.submit(jobs[0]).await.unwrap();
         let _busy = occupy(&pool, 1);
         for job in jobs {

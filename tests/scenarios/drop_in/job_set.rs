@@ -85,6 +85,9 @@ fn values_and_errors_come_with_their_ids() {
         assert_eq!(set.join_next_with_id().await.unwrap().unwrap(), (id, 1));
         let id = set.spawn_blocking(|| panic!("boom")).id();
         assert_eq!(set.join_next_with_id().await.unwrap().unwrap_err().id(), id);
+        let id = set.spawn_blocking(|| 4).id();
+        let polled = std::future::poll_fn(|cx| set.poll_join_next_with_id(cx)).await;
+        assert_eq!(polled.unwrap().unwrap(), (id, 4));
 
         let finished = pool.submit(|| 2);
         terminate(&pool);

@@ -1,9 +1,12 @@
 //! Priorities, delays, periodic jobs, deadlines, shedding, batches and streams.
 
+mod chains;
 mod deadlines;
 mod delays;
 mod invoke;
+mod invoke_many;
 mod map;
+mod map_limits;
 mod map_nested;
 mod map_stopping;
 mod periodic;

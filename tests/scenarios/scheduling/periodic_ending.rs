@@ -42,14 +42,38 @@ fn a_panic_is_the_last_item() {
 }
 
 #[test]
-fn a_refused_first_run_is_the_only_item() {
+fn a_series_that_may_continue_reports_each_panic_and_keeps_its_captures() {
+    watchdog(|| {
+        let (pool, mut runs) = (fixed(1), 0);
+        let mut job = move || {
+            runs += 1;
+            assert!(runs % 2 == 0, "broken");
+            runs
+        };
+        let (gate, schedule) = (Gate::new(), Schedule::fixed_delay(MS).continue_after_panic());
+        let limit = gate.clone();
+        let mut series = pool.job().repeat(schedule, move || (limit.wait(), job()).1).unwrap();
+        gate.release(4);
+        let panic = Err(ErrorKind::Panicked);
+        assert_eq!([(); 4].map(|()| next_run(&mut series).unwrap()), [panic, Ok(2), panic, Ok(4)]);
+        gate.wait_for_arrivals(5);
+        series.abort();
+        gate.open();
+        assert_eq!((rest(&mut series), terminate(&pool).panicked), (vec![panic], 3));
+    });
+}
+
+#[test]
+fn a_refused_first_run_ends_the_series_only_after_shutdown() {
     watchdog(|| {
         let pool = single(0).build().unwrap();
-        let items = || rest(&mut pool.job().repeat(Schedule::fixed_delay(MS), || ()).unwrap());
-        let _busy = occupy(&pool, 1);
-        assert_eq!(items(), [Err(ErrorKind::QueueFull)]);
+        let repeat = || pool.job().repeat(Schedule::fixed_delay(MS), || ()).unwrap();
+        let (busy, mut series) = (occupy(&pool, 1), repeat());
+        assert_eq!(next_run(&mut series), Some(Err(ErrorKind::QueueFull)));
+        drop(busy);
+        while next_run(&mut series).unwrap().is_err() {}
         pool.shutdown();
-        assert_eq!(items(), [Err(ErrorKind::ShutDown)]);
+        assert_eq!(rest(&mut repeat()), [Err(ErrorKind::ShutDown)]);
     });
 }
 
