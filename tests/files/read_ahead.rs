@@ -191,3 +191,18 @@ fn a_cancelled_read_moves_nothing_for_a_clone_and_is_no_end_of_the_file() {
         assert_eq!(rest_of(&mut file).await, "23");
     });
 }
+
+#[test]
+fn a_slow_reader_is_not_read_far_ahead_of() {
+    watchdog_async(async {
+        let (_directory, path) = file_with(vec![0; 8 << 20]);
+        let (mut file, mut watch) = open_watched(&narrow_pool(), &path);
+        let mut buffer = vec![0; 128 << 10];
+        for _ in 0..16 {
+            std::thread::sleep(Duration::from_millis(3));
+            file.read_exact(&mut buffer).await.unwrap();
+            let lead = watch.stream_position().unwrap() - file.stream_position().await.unwrap();
+            assert!(lead < 256 << 10, "{lead} bytes ahead");
+        }
+    });
+}

@@ -6,7 +6,7 @@ use futures::poll;
 use offlane::fs;
 use tokio::io::AsyncWriteExt;
 
-use crate::fixtures::{file_with, fill, narrow_pool, pattern, wait_until_idle};
+use crate::fixtures::{cancel, file_with, fill, narrow_pool, pattern, wait_until_idle};
 use crate::support::{terminate, watchdog_async};
 
 #[test]
@@ -103,5 +103,23 @@ fn calls_that_share_a_file_all_come_after_its_writes() {
         assert!(poll!(&mut calls).is_pending());
         drop(busy);
         assert_eq!(calls.await.unwrap().1.len(), 5);
+    });
+}
+
+#[test]
+fn a_task_whose_writes_never_wait_still_yields() {
+    watchdog_async(async {
+        let pool = narrow_pool();
+        let _busy = fill(&pool);
+        // Far too few bytes for the writer to run out of room.
+        for (length, most) in [(1, 4096), (1025, 200)] {
+            let (mut writer, bytes) = (pool.writer(std::io::sink()), vec![0; length]);
+            let writes = async {
+                for _ in 0..most {
+                    writer.write_all(&bytes).await.unwrap();
+                }
+            };
+            cancel(writes).await;
+        }
     });
 }

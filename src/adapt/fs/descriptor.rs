@@ -152,6 +152,11 @@ impl Descriptor {
         }
     }
 
+    /// Whether the last read of a regular file was at most `span` ago.
+    pub(super) fn was_read_within(&self, span: Duration) -> bool {
+        lock(&self.ahead).read_at.is_some_and(|(_, _, at)| at.elapsed() <= span)
+    }
+
     pub(super) fn may_be_regular(&self) -> bool {
         self.kind.get().is_none_or(|kind| matches!(kind, Kind::Regular(_)))
     }
@@ -217,6 +222,8 @@ impl Descriptor {
 
 impl Sink for Descriptor {
     fn write(&self, bytes: &[u8]) -> io::Result<usize> {
+        // Before a write that may hang, so that no call on another pool has to ask this disk for it.
+        self.id();
         self.changed((&self.std).write(bytes))
     }
 

@@ -30,13 +30,14 @@ const DEFAULT_MAX_BUF_SIZE: usize = 2 << 20;
 ///
 /// # Reading ahead
 ///
-/// From the second read in a row, a regular file is read up to 256 KiB ahead. If another process, or
-/// `std::fs`, overwrites or truncates those bytes, reads can give the old ones for up to 50 ms. A
-/// change through this module is seen at once, and so are bytes that are appended. But a read that
-/// was cancelled may have gone ahead, and the next read then gets what it found.
+/// From the second read in a row, a regular file is read ahead: by up to 256 KiB, or 2 MiB for a
+/// reader who empties that within 2 ms. If another process, or `std::fs`, overwrites or truncates those
+/// bytes, reads can give the old ones for up to 50 ms. A change through this module is seen at once,
+/// and so are bytes that are appended. But a read that was cancelled may have gone ahead, and the
+/// next read then gets what it found.
 ///
-/// After a seek or a flush, reads start afresh. [`try_clone`](Self::try_clone) and asking for the raw descriptor or handle
-/// end reading ahead for good.
+/// After a seek or a flush, reads start afresh. [`try_clone`](Self::try_clone) and asking for the raw
+/// descriptor or handle end reading ahead for good.
 #[doc = example!(
     "let mut file = File::options().read(true).write(true).open(&path).await?;",
     "assert_eq!(file.read_u8().await?, b'h');",

@@ -7,6 +7,7 @@ use std::io::{self, IoSlice, SeekFrom};
 use std::mem;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncSeek, AsyncWrite, ReadBuf};
 use tokio::task::coop;
@@ -20,6 +21,10 @@ use crate::task::AbortOnDrop;
 const FIRST_WINDOW: usize = 8 << 10;
 const WINDOW_GROWTH: usize = 4;
 const MAX_WINDOW: usize = 256 << 10;
+/// Only a reader who empties a window this fast notices the trips. A slower one would hold the
+/// memory of a larger window for long, and see its bytes go stale.
+const FAST_READER: Duration = Duration::from_millis(2);
+const MAX_FAST_WINDOW: usize = 2 << 20;
 
 enum Done {
     Read,
@@ -31,6 +36,8 @@ pub(super) struct Cursor {
     job: Option<AbortOnDrop<io::Result<Done>>>,
     /// How much the next job may read. It is 0 until reads come in sequence.
     window: usize,
+    /// Saves a run of writes the buffer's lock.
+    may_be_ahead: bool,
     /// The job under way replaces bytes that were stale on arrival.
     is_second_try: bool,
     /// Where the last seek ended.
@@ -73,9 +80,12 @@ impl File {
                 Err(Miss::TooFew) => {}
             }
             ready!(self.writes.poll_positioned(cx))?;
-            let window = self.cursor.window.min(self.max_buf_size);
+            let is_fast = self.descriptor().was_read_within(FAST_READER);
+            let most = if is_fast { MAX_FAST_WINDOW } else { MAX_WINDOW };
+            let window = self.cursor.window.min(most).min(self.max_buf_size);
             let grown = window.max(asked).saturating_mul(WINDOW_GROWTH);
-            self.cursor.window = grown.clamp(FIRST_WINDOW, MAX_WINDOW);
+            self.cursor.window = grown.max(FIRST_WINDOW);
+            self.cursor.may_be_ahead = true;
             self.cursor.is_second_try = was_read;
             self.start(move |file| file.fetch(asked, window).map(|()| Done::Read));
         }
@@ -113,7 +123,7 @@ impl AsyncWrite for File {
     ) -> Poll<io::Result<usize>> {
         // What came of a cancelled read or seek is not this call's to report.
         let _ = ready!(self.cursor.poll_job(cx));
-        self.descriptor().give_back();
+        self.cursor.may_be_ahead = self.cursor.may_be_ahead && !self.descriptor().give_back();
         self.cursor.window = 0;
         // To a pipe or a device, each write may be a message.
         let merge = self.descriptor().known_id().is_some();

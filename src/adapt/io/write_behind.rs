@@ -15,10 +15,16 @@ use tokio::task::coop;
 use super::ExitHold;
 use super::write_queue::{Call, Sink, State, WriteQueue};
 use crate::api::ThreadPoolExecutor;
+use crate::base::contain::contain;
 use crate::task::JoinHandle;
 
 /// The most bytes that small writes gather behind the batch that is being written.
 const MAX_GATHERED: usize = 256 << 10;
+
+/// A short write is only a copy, and giving up the thread costs as much as dozens of them. So this
+/// many of them share one unit of the task's budget.
+const SHORT_WRITES_PER_UNIT: u8 = 16;
+const SHORT_WRITE: usize = 1 << 10;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
@@ -32,12 +38,14 @@ pub(crate) struct WriteBehind {
     queue: Arc<WriteQueue>,
     /// Awaited for speed alone: a handle can wait for a short job without going to sleep.
     job: Option<JoinHandle<()>>,
+    /// How many more short writes the last unit of budget covers.
+    prepaid: u8,
 }
 
 impl WriteBehind {
     pub(crate) fn new(pool: &ThreadPoolExecutor, sink: &Arc<impl Sink + 'static>) -> Self {
         let sink = Arc::downgrade(sink);
-        Self { queue: WriteQueue::new(pool, sink), job: None }
+        Self { queue: WriteQueue::new(pool, sink), job: None, prepaid: 0 }
     }
 
     pub(crate) fn pool(&self) -> &ThreadPoolExecutor {
@@ -60,7 +68,8 @@ impl WriteBehind {
             return Poll::Ready(Ok(0));
         }
         // A sink that keeps up never makes the task wait, so it has to yield of its own accord.
-        let budget = ready!(coop::poll_proceed(cx));
+        let is_prepaid = self.prepaid > 0 && length <= SHORT_WRITE;
+        let budget = if is_prepaid { None } else { Some(ready!(coop::poll_proceed(cx))) };
         // A job holds up one runtime's exit, so only that one's writes may count on it.
         let can_join = |state: &State| {
             let is_open = limits.merge && !state.given_up && !state.failed;
@@ -77,6 +86,7 @@ impl WriteBehind {
         }));
         if joins {
             append(&mut state.bytes, slices, length);
+            drop(state);
         } else {
             let is_written = state.is_idle() && state.bytes.is_empty();
             drop(state);
@@ -85,7 +95,11 @@ impl WriteBehind {
             }
             self.start(slices, length)?;
         }
-        budget.made_progress();
+        if let Some(budget) = budget {
+            budget.made_progress();
+            self.prepaid = SHORT_WRITES_PER_UNIT;
+        }
+        self.prepaid -= 1;
         Poll::Ready(Ok(length))
     }
 
@@ -225,6 +239,8 @@ impl WriteBehind {
             let mut state = self.queue.state();
             if !is_ready(&state) {
                 mem::swap(&mut state.waker, &mut waker);
+                drop(state);
+                contain(|| drop(waker));
                 return Poll::Pending;
             }
         }
