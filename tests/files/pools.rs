@@ -8,7 +8,7 @@ use offlane::{Builder, ErrorKind, RejectionPolicy, ThreadPoolExecutor};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::fixtures::{cancel, file_with, fill, narrow, narrow_pool, pattern, pool_error};
-use crate::support::{Gate, runtime, wait_until, watchdog, watchdog_async};
+use crate::support::{Counter, Gate, runtime, wait_until, watchdog, watchdog_async};
 
 /// Each has one thread, and its own way to get rid of jobs.
 fn harsh_pools() -> Vec<ThreadPoolExecutor> {
@@ -181,5 +181,32 @@ fn files_need_no_runtime() {
             fs.create(&path).await.unwrap().write_all(b"text").await.unwrap();
             assert_eq!(fs.open(&path).await.unwrap().read_u8().await.unwrap(), b't');
         });
+    });
+}
+
+#[test]
+fn ten_thousand_bridges_wait_on_a_full_pool_of_one_thread() {
+    watchdog_async(async {
+        let pool = narrow().max_waiters(1).build().unwrap();
+        let (busy, started) = (fill(&pool), Counter::new());
+        let transfer = |number: u32| {
+            let (pool, started) = (pool.clone(), started.clone());
+            tokio::spawn(async move {
+                let mut writer = pool.writer(Vec::new());
+                writer.write_u32(number).await?;
+                started.bump();
+                let bytes = writer.into_inner().await?;
+                let read = pool.reader(std::io::Cursor::new(bytes)).read_u32().await?;
+                std::io::Result::Ok(pool.iter([read]).try_collect::<Vec<_>>().await?)
+            })
+        };
+        let transfers: Vec<_> = (0..10_000).map(transfer).collect();
+        while started.get() < transfers.len() {
+            tokio::task::yield_now().await;
+        }
+        drop(busy);
+        for (number, transfer) in (0..).zip(transfers) {
+            assert_eq!(transfer.await.unwrap().unwrap(), [number]);
+        }
     });
 }

@@ -4,7 +4,7 @@ use offlane::ErrorKind;
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
 
 use crate::fixtures::{cancel, fill, narrow, narrow_pool, pattern, pool_error, wait_until_idle};
-use crate::support::{terminate, watchdog_async};
+use crate::support::{Gate, terminate, watchdog_async};
 
 struct ReadWith<F>(F);
 
@@ -97,5 +97,22 @@ fn a_shutdown_is_an_error_and_leaves_the_reader_to_take_back() {
             assert_eq!(pool_error(reader.read_u8().await), ErrorKind::ShutDown);
         }
         assert_eq!(reader.into_inner().await.unwrap(), (&b"kept"[..], vec![]));
+    });
+}
+
+#[test]
+fn a_reader_that_heeds_its_token_does_not_end_silently() {
+    watchdog_async(async {
+        let (pool, gate) = (narrow_pool(), Gate::new());
+        let in_job = gate.clone();
+        let mut reader = pool.reader(ReadWith(move |_: &mut [u8]| {
+            in_job.wait();
+            Ok(usize::from(!offlane::CancellationToken::current().is_cancelled()))
+        }));
+        cancel(reader.read_u8()).await;
+        gate.wait_for_arrivals(1);
+        pool.shutdown_now();
+        gate.open();
+        assert_eq!(pool_error(reader.read(&mut [0]).await), ErrorKind::ShutDown);
     });
 }

@@ -5,9 +5,11 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{panic, thread};
 
+use tokio::runtime::{Builder, Runtime};
+
 use crate::random::Random;
 use crate::rounds::{Round, Totals};
-use crate::support::{Counter, Gate, patience, runtime};
+use crate::support::{Counter, Gate, HOUR, patience};
 use crate::{Settings, plain, tasks};
 
 const PLAIN_THREADS: usize = 3;
@@ -92,6 +94,16 @@ impl Watched {
     }
 }
 
+/// Writes use one of tokio's blocking threads, so that is started here and kept.
+fn runtime(number: usize) -> Runtime {
+    let mut builder =
+        if number == 0 { Builder::new_multi_thread() } else { Builder::new_current_thread() };
+    builder.worker_threads(2).max_blocking_threads(1).thread_keep_alive(HOUR).enable_all();
+    let runtime = builder.build().unwrap();
+    runtime.spawn_blocking(|| ());
+    runtime
+}
+
 pub fn soak(settings: Settings) -> Totals {
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
@@ -117,10 +129,7 @@ pub fn soak(settings: Settings) -> Totals {
     for number in 0..RUNTIMES {
         let tasks = (0..TASKS_PER_RUNTIME).map(|task| driver(format!("task {number}.{task}")));
         let (tasks, start): (Vec<_>, _) = (tasks.collect(), start.clone());
-        let runtime = match number {
-            0 => tokio::runtime::Builder::new_multi_thread().worker_threads(2).build().unwrap(),
-            _ => runtime(),
-        };
+        let runtime = runtime(number);
         threads.push(thread::spawn(move || {
             start.wait();
             let tasks = tasks.into_iter().map(|task| runtime.spawn(task.drive_as_a_task()));

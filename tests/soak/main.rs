@@ -14,7 +14,10 @@
 mod support;
 
 mod books;
+mod bridges;
 mod drivers;
+#[cfg(feature = "fs")]
+mod files;
 mod plain;
 mod process;
 mod random;

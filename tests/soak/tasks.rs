@@ -10,6 +10,7 @@ use offlane::{JobSet, MissedTicks, Schedule};
 use tokio::task::yield_now;
 
 use crate::books::Job;
+use crate::bridges;
 use crate::plain::{burst, check_batch};
 use crate::random::Random;
 use crate::rounds::Round;
@@ -27,6 +28,7 @@ pub async fn operate(round: &Round, random: &mut Random) {
         5 => invoke(round, random).await,
         6 => repeat(round, random).await,
         7 => _ = round.pool.await_termination(random.micros(100)).await,
+        8 => bridges::operate(round, random).await,
         _ => {
             for (handle, receipt) in burst(round, random) {
                 receipt.check(handle.await);

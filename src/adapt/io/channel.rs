@@ -72,6 +72,7 @@ impl<T> Channel<T> {
         if sender_waits {
             self.emptied.notify_one();
         }
+        contain(|| drop(waker));
     }
 }
 
@@ -166,6 +167,11 @@ impl<T> Receiver<T> {
 impl<T> Drop for Receiver<T> {
     fn drop(&mut self) {
         lock(&self.channel.state).closed = true;
-        self.channel.receive(&mut VecDeque::new(), None);
+        let mut untaken = VecDeque::new();
+        self.channel.receive(&mut untaken, None);
+        // One at a time: a second panic while the first unwinds would abort the process.
+        for item in self.taken.drain(..).chain(untaken) {
+            contain(|| drop(item));
+        }
     }
 }

@@ -12,13 +12,16 @@ use tokio::io::{AsyncRead, AsyncSeek, ReadBuf};
 use super::inner::{Inner, panicked_earlier};
 use super::{Buffer, before_unread, job, seek_while_busy};
 use crate::api::ThreadPoolExecutor;
-use crate::task::AbortOnDrop;
+use crate::task::{AbortOnDrop, CancellationToken};
 
 const MAX_READ: usize = 1 << 20;
 
 enum Done {
     Read(Buffer),
     Seek(u64),
+    /// A reader that heeds the token may give nothing, which is not the end of its data. The next
+    /// job then reports the shutdown.
+    CutShort,
 }
 
 /// The [`AsyncRead`] from [`reader`](ThreadPoolExecutor::reader). It seeks if its reader does.
@@ -110,6 +113,7 @@ impl<R: Send + 'static> Reader<R> {
                 self.sought = position;
                 false
             }
+            Done::CutShort => false,
         }))
     }
 }
@@ -127,7 +131,12 @@ impl<R: Read + Send + 'static> AsyncRead for Reader<R> {
             }
             let (mut buffer, size) =
                 (mem::take(&mut self.buffer), target.remaining().min(MAX_READ));
-            self.start(move |reader| buffer.fill(reader, size).map(|()| Done::Read(buffer)));
+            self.start(move |reader| {
+                buffer.fill(reader, size)?;
+                let is_cut_short =
+                    buffer.unread().is_empty() && CancellationToken::current().is_cancelled();
+                Ok(if is_cut_short { Done::CutShort } else { Done::Read(buffer) })
+            });
         }
         Poll::Ready(Ok(()))
     }

@@ -4,6 +4,8 @@
 //! (`Fault`) and each way that a job ends (`End`). `plan` says what must happen in a cell, `stage`
 //! builds its pool, and `matrix` plays it and compares.
 
+#[cfg(feature = "fs")]
+mod bridges;
 mod hazards;
 mod matrix;
 mod plan;
