@@ -97,10 +97,11 @@ pub use adapt::{Reader, Writer, fs};
 pub use api::PoolConfig;
 pub use api::{
     Builder, JobBuilder, Reconfiguration, ShutdownReport, ThreadPoolExecutor, WaitGuard, WeakPool,
+    pools, shutdown_together,
 };
 pub use model::{
-    BuildError, BuildErrorKind, Dump, DumpedJob, ErrorKind, Growth, JobId, JobInfo, JobReport,
-    JoinError, LabelStats, Stats, Timings, TrySubmitError,
+    BuildError, BuildErrorKind, Dump, DumpedJob, DumpedKey, ErrorKind, Growth, JobId, JobInfo,
+    JobReport, JoinError, LabelStats, Stats, Timings, TrySubmitError,
 };
 pub use runtime::{
     PendingJob, Permit, RejectionHandler, RejectionPolicy, Reserve, WorkerLocal, WorkerThread,

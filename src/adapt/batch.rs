@@ -70,7 +70,7 @@ impl JobBuilder<'_> {
         self.options = self.options.located();
         let (pool, members) = (self.pool.pool(), Arc::new(Members::new()));
         let first = Runner::first(&self, Arc::clone(&members), Vec::from_iter(items), map);
-        let first = pool.package_work(self.options.origin.clone(), first);
+        let first = pool.package_work(&self.options, first);
         members.announce(&first);
         pool.submit(&first, &self.options, Claim::Policy);
         let id = first.id();

@@ -18,10 +18,12 @@ pub(super) enum End {
 }
 
 impl End {
-    fn dismiss(self, runner: &dyn Job) {
+    fn dismiss(self, runner: &Arc<dyn Job>) {
         match self {
             // One that has left the queue finds no piece and returns, which is no abort.
-            Self::Finished => _ = current_pool(runner).cancel(runner.header(), Outcome::Completed),
+            Self::Finished => {
+                _ = current_pool(&**runner).cancel(runner.header(), Outcome::Completed)
+            }
             Self::Stopped => withdraw(runner, Outcome::Aborted),
         }
     }
@@ -51,7 +53,7 @@ impl<R> Members<R> {
         roster.jobs.push(runner.job());
         let end = roster.end;
         drop((roster, gone));
-        end.inspect(|end| end.dismiss(&*runner.job()));
+        end.inspect(|end| end.dismiss(&runner.job()));
     }
 
     /// Helpers come and go as other jobs pass, and must not pile up (invariant 13). One that is
@@ -73,7 +75,7 @@ impl<R> Members<R> {
         let end = roster.end;
         drop(roster);
         // The end may have searched the queue before the runner got there.
-        end.inspect(|end| end.dismiss(&*job));
+        end.inspect(|end| end.dismiss(&job));
     }
 
     pub(super) fn next_runner(&self) -> Option<RunnerHandle<R>> {
@@ -90,7 +92,7 @@ impl<R> Members<R> {
         let mut roster = self.0.lock();
         let (end, jobs) = (*roster.end.get_or_insert(end), mem::take(&mut roster.jobs));
         drop(roster);
-        jobs.iter().for_each(|job| end.dismiss(&**job));
+        jobs.iter().for_each(|job| end.dismiss(job));
     }
 
     pub(super) fn note_start(&self) {

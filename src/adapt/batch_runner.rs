@@ -121,10 +121,8 @@ impl<T: Send + 'static, F: Fn(T) -> R + Send + Sync + 'static, R: Send + 'static
         let wanted = progress.lock().wants_helper(now);
         if wanted && pool.read(|state, id| state.has_spare_thread(id)) {
             progress.lock().note_offer(now);
-            let helper = pool.package_work(
-                helper_options.origin.clone(),
-                Self::new(Arc::clone(&self.task), None),
-            );
+            let helper =
+                pool.package_work(&helper_options, Self::new(Arc::clone(&self.task), None));
             members.announce(&helper);
             pool.submit(&helper, helper_options, Claim::SpareThread);
             members.enlist(helper);
@@ -144,9 +142,9 @@ impl<T: Send + 'static, F: Fn(T) -> R + Send + Sync + 'static, R: Send + 'static
                 // A stopped runner ends below. In the queue, it would keep the batch from resolving.
                 if last_look >= slice_ends && !token.is_cancelled() {
                     slice_ends = last_look + TIME_SLICE;
-                    let (jobs_wait, waiters) = task
-                        .pool
-                        .read(|state, id| (state.is_contended(), state.levels(id).waiters));
+                    let (jobs_wait, waiters) = task.pool.read(|state, id| {
+                        (state.is_contended(id, i32::MIN), state.levels(id).waiters)
+                    });
                     let mut progress = task.progress.lock();
                     if jobs_wait || (waiters > 0 && progress.runners > 1) {
                         progress.unclaimed.push(piece);

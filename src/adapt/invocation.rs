@@ -70,7 +70,7 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Invocation<F, T> {
         let max_submitted = match job.options.start {
             // A delay counts from each job's submission, so holding one back would add to it.
             Start::After(_) => usize::MAX,
-            _ => pool.read(|state, id| state.limits(id).max_threads).saturating_add(MAX_AHEAD),
+            _ => pool.read(|state, id| state.thread_limit(id)).saturating_add(MAX_AHEAD),
         };
         Self {
             pool: job.pool.clone(),

@@ -83,7 +83,7 @@ impl JobBuilder<'_> {
             let problem = "a periodic job's period is zero; give it one above zero";
             return Err(BuildError::new(
                 crate::model::BuildErrorKind::InvalidValue,
-                self.pool.name(),
+                &self.pool.pool().common.name,
                 problem,
             ));
         }
@@ -162,7 +162,7 @@ impl<T: Send + 'static> Series<T> {
             return None;
         }
         let (job, status) = (Arc::clone(job), Arc::clone(&self.status));
-        let run = self.pool.package(options.origin.clone(), move || {
+        let run = self.pool.package(options, move || {
             let value = (**job.lock())();
             // Unwanted results are dropped here, while the worker still counts as busy.
             let mut status = status.lock();

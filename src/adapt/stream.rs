@@ -124,7 +124,7 @@ impl JobBuilder<'_> {
         F: Fn(S::Item) -> R + Send + Sync + 'static,
         R: Send + 'static,
     {
-        let threads = self.pool.pool().read(|state, id| state.limits(id).max_threads);
+        let threads = self.pool.pool().read(|state, id| state.thread_limit(id));
         MapStream {
             source,
             source_ended: false,

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::executor::Owner;
+use super::lane::check_static_place;
+use super::owner::Owner;
 use super::{Changes, ThreadPoolExecutor, WeakPool};
-use crate::model::{BuildError, BuildErrorKind, StaticSettings};
-use crate::runtime::{Hooks, Pool};
+use crate::model::{BuildError, BuildErrorKind, Name, StaticSettings};
+use crate::runtime::{Blueprint, Hooks, Pool};
 
 /// Configures a [`ThreadPoolExecutor`]. Start from [`ThreadPoolExecutor::builder`] or from a preset
 /// such as [`Builder::cpu_bound`].
@@ -35,6 +36,8 @@ pub struct Builder {
     pub(super) problem: Option<&'static str>,
     #[cfg(feature = "serde")]
     pub(super) config: super::PoolConfig,
+    /// For a lane, its pool.
+    pub(super) parent: Option<Arc<Owner>>,
     weak: WeakPool,
 }
 
@@ -53,6 +56,7 @@ impl Builder {
             problem: None,
             #[cfg(feature = "serde")]
             config: super::PoolConfig::default(),
+            parent: None,
             weak: WeakPool::unbound(),
         }
     }
@@ -116,12 +120,13 @@ impl Builder {
         self.weak.clone()
     }
 
-    /// Makes the pool. No thread starts before the first job.
+    /// Makes the pool or the lane. No thread starts before the first job.
     ///
     /// # Errors
     ///
-    /// If max is 0, core is above max, the name has a NUL, `allow_core_timeout` comes with a zero
-    /// keep-alive, or a limit on time is zero.
+    /// If a setting can never work, such as a `max_threads` or a `weight` of 0; if two conflict,
+    /// such as core above max, or guarantees that add up to more threads than the pool has; or if a
+    /// setting or a [lane](ThreadPoolExecutor::lane) is not allowed here.
     ///
     /// ```
     /// let error = offlane::ThreadPoolExecutor::builder().core_threads(4).max_threads(2).build().unwrap_err();
@@ -133,15 +138,31 @@ impl Builder {
         let (settings, changes) = self.config.over(&in_code);
         #[cfg(not(feature = "serde"))]
         let (settings, changes) = in_code.clone();
+        let parent = self.parent.as_ref().map(|parent| &parent.pool);
+        let name = Name::new(&settings.name, parent.map(|parent| &**parent.common.name));
         if let Some(problem) = self.problem {
-            return Err(BuildError::new(BuildErrorKind::InvalidValue, &settings.name, problem));
+            return Err(BuildError::new(BuildErrorKind::InvalidValue, &name, problem));
         }
+        if let Some(lane) = parent.filter(|parent| parent.is_lane()) {
+            let problem = format!(
+                "a lane has no lanes; add {:?} to the pool, or give its jobs a key",
+                settings.name
+            );
+            return Err(BuildError::new(BuildErrorKind::NotAllowed, &lane.common.name, problem));
+        }
+        check_static_place(&name, &settings, &self.hooks)?;
+        changes.check_place(&name)?;
         let limits = changes.over_defaults();
-        settings.validate()?;
-        limits.validate(&settings.name)?;
+        settings.validate(&name)?;
+        limits.validate(&name)?;
         let handler = changes.rejection_policy.and_then(|policy| policy.handler());
-        let pool = Pool::new(&settings, limits, handler, self.hooks);
-        let owner = Arc::new(Owner { pool, settings, in_code });
+        let (max_labels, hooks) = (settings.max_labels, self.hooks);
+        let plan = Blueprint { name, max_labels, limits, handler, hooks };
+        let pool = match parent {
+            Some(parent) => parent.new_lane(plan)?,
+            None => Pool::new(&settings, plan),
+        };
+        let owner = Owner::new(pool, settings, in_code, self.parent);
         self.weak.bind(&owner);
         let pool = ThreadPoolExecutor { owner };
         #[cfg(feature = "serde")]

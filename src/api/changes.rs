@@ -27,6 +27,12 @@ pub(crate) struct Changes {
     pub(crate) slow_job_threshold: Option<Duration>,
     pub(crate) keep_delayed_at_shutdown: Option<Duration>,
     pub(crate) spin: Option<bool>,
+    pub(crate) weight: Option<u32>,
+    pub(crate) guaranteed_threads: Option<usize>,
+    pub(crate) max_queued_per_key: Option<usize>,
+    pub(crate) max_running_per_key: Option<usize>,
+    pub(crate) max_bytes: Option<usize>,
+    pub(crate) auto_shed: Option<bool>,
 }
 
 impl Changes {
@@ -54,6 +60,12 @@ impl Changes {
             slow_job_threshold: NEVER,
             delayed_grace: 0,
             spin: true,
+            weight: 1,
+            guaranteed_threads: 0,
+            max_queued_per_key: None,
+            max_running_per_key: usize::MAX,
+            max_bytes: usize::MAX,
+            auto_shed: false,
         })
     }
 
@@ -81,6 +93,12 @@ impl Changes {
             slow_job_threshold: self.slow_job_threshold.map_or(base.slow_job_threshold, ticks),
             delayed_grace: self.keep_delayed_at_shutdown.map_or(base.delayed_grace, ticks),
             spin: self.spin.unwrap_or(base.spin),
+            weight: self.weight.unwrap_or(base.weight),
+            guaranteed_threads: self.guaranteed_threads.unwrap_or(base.guaranteed_threads),
+            max_queued_per_key: self.max_queued_per_key.or(base.max_queued_per_key),
+            max_running_per_key: self.max_running_per_key.unwrap_or(base.max_running_per_key),
+            max_bytes: self.max_bytes.unwrap_or(base.max_bytes),
+            auto_shed: self.auto_shed.unwrap_or(base.auto_shed),
         }
     }
 }

@@ -4,26 +4,12 @@ use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
+use super::owner::Owner;
 use super::{Builder, Changes, Reconfiguration};
-use crate::model::{BuildError, Dump, StaticSettings, Stats};
-use crate::runtime::{Pool, RejectionPolicy};
+use crate::model::{BuildError, Dump, Stats};
+use crate::runtime::{Pool, RejectionPolicy, Update, reconfigure};
 
-/// What users' handles share. Workers and jobs do not hold it, so it drops with the last handle.
-#[cfg_attr(not(feature = "serde"), expect(dead_code))]
-pub(super) struct Owner {
-    pub(super) pool: Arc<Pool>,
-    pub(super) settings: StaticSettings,
-    /// What a reloaded config is laid over.
-    pub(super) in_code: (StaticSettings, Changes),
-}
-
-impl Drop for Owner {
-    fn drop(&mut self) {
-        self.pool.shutdown();
-    }
-}
-
-/// A pool of OS threads under hard limits. Clones are cheap and refer to the same pool.
+/// A pool of OS threads under hard limits, or a [lane](Self::lane) of one. Clones are cheap and refer to the same pool.
 ///
 /// A pool belongs to no runtime: it can sit in a `static` and serve several, or none. Dropping the
 /// last handle starts a graceful [`shutdown`](Self::shutdown) and does not wait for it. Nor does
@@ -72,6 +58,20 @@ impl ThreadPoolExecutor {
         &self.pool().common.name
     }
 
+    /// Whether this thread is one of the pool's workers or, for a lane, is running one of its jobs.
+    /// Code that may be called from either side can then skip a hop.
+    ///
+    /// ```
+    /// let pool = offlane::Builder::single().build()?;
+    /// let inner = pool.clone();
+    /// assert!(!pool.is_current());
+    /// assert!(pool.submit(move || inner.is_current()).blocking_join()?);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn is_current(&self) -> bool {
+        self.pool().is_current()
+    }
+
     /// Starts threads up to the core size now, instead of with the first jobs. Returns how many it
     /// started, which is fewer if the OS refuses one.
     ///
@@ -84,7 +84,7 @@ impl ThreadPoolExecutor {
     pub fn prestart_core_threads(&self) -> usize {
         // Bounded up front, since threads that fail or time out at once would leave room for ever.
         let missing = self.pool().read(|state, id| {
-            state.limits(id).core_threads.saturating_sub(state.levels(id).threads)
+            state.limits_in_force(id).core_threads.saturating_sub(state.levels(id).threads)
         });
         (0..missing).take_while(|_| self.pool().prestart()).count()
     }
@@ -112,7 +112,8 @@ impl ThreadPoolExecutor {
     ) -> Result<(), BuildError> {
         let changes = change(Reconfiguration { changes: Changes::default() }).changes;
         let handler = changes.rejection_policy.as_ref().and_then(RejectionPolicy::handler);
-        self.pool().reconfigure(|limits| changes.over(limits), handler)
+        changes.check_place(&self.pool().common.name)?;
+        reconfigure(&mut [Update { pool: self.pool(), change: &|old| changes.over(old), handler }])
     }
 
     /// One consistent snapshot of the pool's sizes, counters and timings.
@@ -140,14 +141,20 @@ impl ThreadPoolExecutor {
 impl fmt::Debug for ThreadPoolExecutor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (phase, levels) = self.pool().read(|state, id| (state.phase(id), state.levels(id)));
-        f.debug_struct("ThreadPoolExecutor")
+        let mut fields = f.debug_struct("ThreadPoolExecutor");
+        fields
             .field("name", &self.name())
             .field("phase", &phase)
             .field("threads", &levels.threads)
             .field("running", &levels.running)
-            .field("queued", &levels.queued)
-            .field("low_os_priority", &self.owner.settings.low_os_priority)
-            .finish_non_exhaustive()
+            .field("queued", &levels.queued);
+        if let Some(pool) = self.pool().common.name.pool() {
+            fields.field("lane_of", &pool);
+        }
+        if self.owner.settings.low_os_priority {
+            fields.field("low_os_priority", &true);
+        }
+        fields.finish_non_exhaustive()
     }
 }
 

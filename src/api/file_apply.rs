@@ -3,7 +3,7 @@
 use super::file::first_difference;
 use super::{Builder, PoolConfig, ThreadPoolExecutor};
 use crate::model::{BuildError, BuildErrorKind, Growth, Limits};
-use crate::runtime::RejectionHandler;
+use crate::runtime::{RejectionHandler, Update, check_updates, reconfigure};
 
 impl Builder {
     /// Lays `config` over the builder's settings, whether those are set before or after this call.
@@ -40,7 +40,7 @@ impl ThreadPoolExecutor {
     pub fn reload(&self, config: &PoolConfig) -> Result<(), BuildError> {
         let (limits, handler) = self.settings_from(config)?;
         let growth = self.pool().read(|state, id| state.limits(id).growth);
-        self.pool().reconfigure(|_| limits, handler)?;
+        reconfigure(&mut [Update { pool: self.pool(), change: &|_| limits, handler }])?;
         self.warn_of_surprises(config, Some(growth));
         Ok(())
     }
@@ -58,7 +58,8 @@ impl ThreadPoolExecutor {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn check_reload(&self, config: &PoolConfig) -> Result<(), BuildError> {
-        self.settings_from(config).map(drop)
+        let (limits, handler) = self.settings_from(config)?;
+        check_updates(&[Update { pool: self.pool(), change: &|_| limits, handler }])
     }
 
     /// Warns where `config` is valid but unlikely to mean what its author thinks. `growth` is the
@@ -81,10 +82,14 @@ impl ThreadPoolExecutor {
         if let Some(key) = first_difference(&fixed, &self.owner.settings) {
             let problem =
                 format!("{key} cannot change while the pool runs; put it back, or restart");
-            return Err(BuildError::new(BuildErrorKind::NotAllowed, self.name(), problem));
+            return Err(BuildError::new(
+                BuildErrorKind::NotAllowed,
+                &self.pool().common.name,
+                problem,
+            ));
         }
+        changes.check_place(&self.pool().common.name)?;
         let limits = changes.over_defaults();
-        limits.validate(self.name())?;
         Ok((limits, changes.rejection_policy.and_then(|policy| policy.handler())))
     }
 }

@@ -1,10 +1,11 @@
 //! Options for one job.
 
+use std::hash::Hash;
 use std::time::{Duration, Instant};
 
 use super::ThreadPoolExecutor;
 use crate::base::clock::ticks;
-use crate::model::{Options, Start};
+use crate::model::{Options, Start, Wait, hash_key};
 
 /// Options for a job, from [`ThreadPoolExecutor::job`]. They combine freely, and any way to submit
 /// ends the chain. Every job shares the pool's one bounded queue, whatever its options.
@@ -25,7 +26,7 @@ pub struct JobBuilder<'pool> {
 }
 
 impl ThreadPoolExecutor {
-    /// Starts a job with options: priority, delay, deadline, label.
+    /// Starts a job with options: priority, delay, deadline, key, label and more.
     ///
     /// ```
     /// let job = offlane::default_pool().job().label("import").submit(|| 42);
@@ -84,7 +85,7 @@ impl JobBuilder<'_> {
 
     /// The job gives [`Expired`](crate::ErrorKind::Expired) if it has been due this long without
     /// starting. It replaces the [pool's limit](crate::Builder::max_queue_wait), and
-    /// `Duration::MAX` lifts that. Waiting for a permit does not count.
+    /// `Duration::MAX` lifts that. Waiting for room does not count.
     ///
     /// ```
     /// let pool = offlane::Builder::single().build()?;
@@ -96,6 +97,101 @@ impl JobBuilder<'_> {
     /// ```
     pub fn max_queue_wait(mut self, limit: Duration) -> Self {
         self.options.max_wait = Some(ticks(limit));
+        self
+    }
+
+    /// One limit for the wait for room, the queue and the run, for a service that passes a request's
+    /// deadline down. It takes std's `Instant` or tokio's.
+    ///
+    /// A job that has not started by then gives [`Expired`](crate::ErrorKind::Expired), on time,
+    /// and never runs. One that is running has its [token](crate::CancellationToken) set.
+    ///
+    /// ```
+    /// use std::time::{Duration, Instant};
+    ///
+    /// let pool = offlane::Builder::single().build()?;
+    /// let late = pool.job().deadline(Instant::now()).submit(|| ());
+    /// assert_eq!(late.blocking_join().unwrap_err().kind(), offlane::ErrorKind::Expired);
+    /// pool.job().deadline(Instant::now() + Duration::from_secs(60)).submit(|| ()).blocking_join()?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn deadline(mut self, moment: impl Into<Instant>) -> Self {
+        self.options.deadline = Some(moment.into());
+        self
+    }
+
+    /// Says whose job this is: a tenant's, an account's, a file's. Keys need no set-up, and an idle
+    /// key leaves nothing behind. Two keys are the same if they hash alike, so keep to one type.
+    ///
+    /// Within a priority, keys share thread time equally, and the jobs without a key count as one
+    /// more. One key cannot fill the queue: see
+    /// [`max_queued_per_key`](crate::Builder::max_queued_per_key) and
+    /// [`max_running_per_key`](crate::Builder::max_running_per_key).
+    ///
+    /// ```
+    /// let pool = offlane::Builder::fixed(4).max_running_per_key(1).build()?;
+    /// let first = pool.job().key("account 7").submit(std::time::Instant::now);
+    /// let second = pool.job().key("account 7").submit(std::time::Instant::now);
+    /// assert!(first.blocking_join()? <= second.blocking_join()?);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn key(mut self, key: impl Hash) -> Self {
+        self.options.key = hash_key(key);
+        self
+    }
+
+    /// Declares how much memory the job holds, which counts against
+    /// [`max_bytes`](crate::Builder::max_bytes) from when it is admitted until it ends, in any way.
+    ///
+    /// ```
+    /// let pool = offlane::Builder::single().max_bytes(64 << 20).build()?;
+    /// let upload = vec![0_u8; 1 << 20];
+    /// pool.job().bytes(upload.len()).submit(move || upload.len()).blocking_join()?;
+    /// assert_eq!(pool.stats().bytes, 0);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn bytes(mut self, bytes: usize) -> Self {
+        self.options.bytes = bytes;
+        self
+    }
+
+    /// If the pool is full, the job waits in line instead of meeting the rejection policy. `submit`
+    /// still returns at once, and the job moves up and runs in its turn though nobody polls it.
+    ///
+    /// While it waits it counts in [`Stats::waiters`](crate::Stats::waiters), abort takes it out,
+    /// and shutdown gives it `ShutDown`. Past [`max_waiters`](crate::Builder::max_waiters) it gets
+    /// `QueueFull`. Once in the queue it is neither evicted nor shed. `try_submit` never waits.
+    ///
+    /// ```
+    /// let pool = offlane::Builder::cached(1).build()?;
+    /// let jobs: Vec<_> = (1..=10).map(|n| pool.job().wait_for_room().submit(move || n)).collect();
+    /// assert_eq!(jobs.into_iter().map(|job| job.blocking_join()).sum::<Result<u32, _>>()?, 55);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn wait_for_room(mut self) -> Self {
+        if self.options.wait == Wait::No {
+            self.options.wait = Wait::Limited;
+        }
+        self
+    }
+
+    /// [`wait_for_room`](Self::wait_for_room) for an adapter that bounds its own jobs and promises
+    /// no refusals. `max_waiters` does not apply, and `auto_shed` leaves the job alone.
+    #[allow(dead_code)]
+    pub(crate) fn past_waiter_limit(mut self) -> Self {
+        self.options.wait = Wait::Unlimited;
+        self
+    }
+
+    /// Runs the job outside the submitter's `tracing` span. For background work, which would keep
+    /// a request's span open until it ends.
+    ///
+    /// ```
+    /// offlane::default_pool().job().without_span().execute(|| println!("refreshing the cache"))?;
+    /// # Ok::<(), offlane::JoinError>(())
+    /// ```
+    pub fn without_span(mut self) -> Self {
+        self.options.with_span = false;
         self
     }
 
@@ -115,8 +211,9 @@ impl JobBuilder<'_> {
     /// Admits the job even if the queue is full. This is for clean-up from a `Drop`, which can
     /// neither wait nor fail.
     ///
-    /// The job is never evicted or shed, and the pool's `max_queue_wait` does not apply. The thread
-    /// limit does, and a pool that is shut down still refuses it.
+    /// The job is never evicted or shed, and the pool's `max_queue_wait`, `max_bytes` and limit on
+    /// a key's queued jobs do not apply. The limits on running jobs do, and a pool that is shut
+    /// down still refuses it.
     ///
     /// ```
     /// let pool = offlane::Builder::cached(1).build()?;

@@ -15,12 +15,15 @@ mod file_text;
 #[cfg(feature = "serde")]
 mod file_values;
 mod job_builder;
+mod lane;
 #[cfg(feature = "os-priority")]
 mod os_priority;
+mod owner;
 mod presets;
 mod settings;
 mod shutdown;
 mod submit;
+mod together;
 mod weak;
 
 pub use builder::Builder;
@@ -28,8 +31,10 @@ pub use executor::ThreadPoolExecutor;
 #[cfg(feature = "serde")]
 pub use file::PoolConfig;
 pub use job_builder::JobBuilder;
+pub use owner::pools;
 pub use settings::Reconfiguration;
 pub use shutdown::{ShutdownReport, WaitGuard};
+pub use together::shutdown_together;
 pub use weak::WeakPool;
 
 use changes::Changes;

@@ -23,13 +23,13 @@ pub struct Reconfiguration {
 
 /// Defines each setter on both types, with an example made from the call in brackets.
 macro_rules! live_settings {
-    ($($(#[$doc:meta])* fn $name:ident($($argument:ident: $kind:ty)?) [$example:literal] sets $field:ident = $value:expr;)*) => {
+    (for $builder:literal; $($(#[$doc:meta])* fn $name:ident($($argument:ident: $kind:ty)?) [$example:literal] sets $field:ident = $value:expr;)*) => {
         impl Builder {$(
             $(#[$doc])*
             ///
             /// ```
             /// # use {offlane::*, std::time::Duration};
-            #[doc = concat!("let pool = ThreadPoolExecutor::builder().", stringify!($name), "(", $example, ").build()?;")]
+            #[doc = concat!("let pool = ", $builder, ".", stringify!($name), "(", $example, ").build()?;")]
             /// # Ok::<(), BuildError>(())
             /// ```
             pub fn $name(mut self $(, $argument: $kind)?) -> Self {
@@ -43,7 +43,7 @@ macro_rules! live_settings {
             ///
             /// ```
             /// # use {offlane::*, std::time::Duration};
-            /// # let pool = ThreadPoolExecutor::builder().build()?;
+            #[doc = concat!("# let pool = ", $builder, ".build()?;")]
             #[doc = concat!("pool.reconfigure(|change| change.", stringify!($name), "(", $example, "))?;")]
             /// # Ok::<(), BuildError>(())
             /// ```
@@ -56,6 +56,8 @@ macro_rules! live_settings {
 }
 
 live_settings! {
+    for "ThreadPoolExecutor::builder()";
+
     /// How many threads stay when idle. They start with the first jobs, not at once. Default: 0.
     ///
     /// Setting it on the builder also makes [`Growth::QueueFirst`] the default, and this number
@@ -63,7 +65,7 @@ live_settings! {
     fn core_threads(count: usize) ["2"] sets core_threads = count;
 
     /// The most jobs that run at once. `usize::MAX` means no limit. Default: the core size if that
-    /// is above 0, else the CPU count and at least 2.
+    /// is above 0, else the CPU count and at least 2. For a lane, all of its pool's threads.
     fn max_threads(count: usize) ["8"] sets max_threads = count;
 
     /// How long a thread above the core size stays idle before it exits. `Duration::MAX` means for
@@ -93,8 +95,8 @@ live_settings! {
     /// `Duration::MAX`, no limit.
     fn max_queue_wait(limit: Duration) ["Duration::from_millis(250)"] sets max_queue_wait = limit;
 
-    /// How many callers may wait in [`reserve`](crate::ThreadPoolExecutor::reserve) and its
-    /// relatives. More get [`QueueFull`](crate::ErrorKind::QueueFull). Default: no limit.
+    /// How many jobs may [wait for room](crate::JobBuilder::wait_for_room) and callers for a
+    /// [permit](crate::ThreadPoolExecutor::reserve). More get [`QueueFull`](crate::ErrorKind::QueueFull). Default: no limit.
     fn max_waiters(callers: usize) ["1000"] sets max_waiters = callers;
 
     /// Raises a queued job by one priority level for each `step` that it has waited, so that no
@@ -124,4 +126,43 @@ live_settings! {
     /// handle spin for up to 2 µs or keep waking its own task for up to 40 µs. An idle pool never
     /// spins, nor does a process with one CPU. Default: on.
     fn spin(enabled: bool) ["false"] sets spin = enabled;
+
+    /// The most jobs that one [key](crate::JobBuilder::key) may have queued. Default: a key may
+    /// queue while it has fewer jobs queued than the queue has free places, so that a flood gets
+    /// half and a quiet key finds room.
+    fn max_queued_per_key(jobs: usize) ["16"] sets max_queued_per_key = jobs;
+
+    /// The most jobs that one [key](crate::JobBuilder::key) may run at once. With 1, its jobs of
+    /// one priority run one at a time and in order, while other keys use the other threads.
+    /// Default: no limit.
+    fn max_running_per_key(jobs: usize) ["1"] sets max_running_per_key = jobs;
+
+    /// The most [bytes](crate::JobBuilder::bytes) that queued and running jobs may declare together.
+    /// Past it the pool is full. A job that is larger still is admitted when no other holds bytes.
+    /// Default: no limit.
+    fn max_bytes(bytes: usize) ["256 << 20"] sets max_bytes = bytes;
+
+    /// Survives overload with no number to tune, by learning how long callers wait. Default: off.
+    ///
+    /// A handle that was polled and is then dropped takes its job out of the queue. One that was
+    /// never polled, and `execute`, still detach. When many callers leave, a job that could expect
+    /// to wait for too large a part of their patience is refused, as if the queue were full, and
+    /// queued jobs that would end too late give [`Expired`](crate::ErrorKind::Expired).
+    ///
+    /// A burst from patient callers loses nothing, and a few hasty callers cost the others nothing.
+    /// What was learnt fades within 2 s of the overload's end.
+    fn auto_shed(enabled: bool) ["true"] sets auto_shed = enabled;
+}
+
+live_settings! {
+    for r#"Builder::fixed(2).build()?.lane("login")"#;
+
+    /// A [lane](crate::ThreadPoolExecutor::lane)'s share of thread time while other lanes are busy
+    /// too. A lane that rested has no credit to spend. Default: 1, as for the pool's own jobs.
+    fn weight(share: u32) ["3"] sets weight = share;
+
+    /// How many of the pool's threads are kept for this [lane](crate::ThreadPoolExecutor::lane).
+    /// They are never lent, since a job cannot be preempted, and start whatever the growth order.
+    /// If the guarantees take every thread, the pool and its other lanes refuse jobs. Default: 0.
+    fn guaranteed_threads(count: usize) ["1"] sets guaranteed_threads = count;
 }

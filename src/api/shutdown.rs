@@ -14,6 +14,8 @@ impl ThreadPoolExecutor {
     /// Waiters and permits get `ShutDown`, and so do delayed jobs beyond
     /// [`keep_delayed_at_shutdown`](crate::Builder::keep_delayed_at_shutdown). Calling it again does nothing.
     ///
+    /// On a pool, this and every other way to stop or wait covers its lanes too.
+    ///
     /// ```
     /// let pool = offlane::Builder::single().build()?;
     /// let accepted = pool.submit(|| 42);
@@ -164,7 +166,7 @@ impl ThreadPoolExecutor {
     }
 
     fn report_stop(&self, dropped_jobs: usize, terminated: bool) -> ShutdownReport {
-        let still_running = self.pool().read(|state, id| state.levels(id).running);
+        let still_running = self.pool().running_by_group().iter().map(|group| group.1).sum();
         ShutdownReport { drained: false, dropped_jobs, terminated, still_running }
     }
 
@@ -208,7 +210,7 @@ pub struct ShutdownReport {
 }
 
 impl ShutdownReport {
-    const DRAINED: Self =
+    pub(super) const DRAINED: Self =
         Self { drained: true, dropped_jobs: 0, terminated: true, still_running: 0 };
 }
 

@@ -1,10 +1,14 @@
 //! The ways to submit a job. Each is a method of both the pool and its job builder.
 
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
 use super::{JobBuilder, ThreadPoolExecutor};
-use crate::model::{Cause, ErrorKind, JoinError, Options, Origin, TrySubmitError};
-use crate::runtime::{PendingJob, Permit, Reserve};
+use crate::model::{Cause, ErrorKind, JoinError, Options, TrySubmitError};
+use crate::runtime::{PendingJob, Permit, Pool, Reserve, current};
 use crate::sched::Claim;
-use crate::task::{Boxed, JoinHandle, Plain, is_large};
+use crate::task::{Boxed, JoinHandle, Plain, discard, is_large};
 
 impl ThreadPoolExecutor {
     /// Starts `job` on the pool, or queues it. If the pool is full, its
@@ -25,7 +29,7 @@ impl ThreadPoolExecutor {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.submit_plain(self.pool().package(Origin::here(), job))
+        self.submit_plain(self.pool().package(&Options::new(), job))
     }
 
     /// Takes the job already in its cell, so that a large closure passes through few calls.
@@ -82,13 +86,15 @@ impl ThreadPoolExecutor {
     where
         F: FnOnce() + Send + 'static,
     {
-        refusal_of(self.submit_plain(self.pool().package(Origin::here(), job)))
+        refusal_of(self.submit_plain(self.pool().package(&Options::new(), job)))
     }
 
     /// Waits for a slot. Waiters are served in order, and `submit` cannot overtake them.
     ///
-    /// It is cancel-safe. A future that is kept but no longer polled keeps its place, and then its
-    /// slot.
+    /// It is cancel-safe. But a future that is kept and no longer polled keeps its place, and then
+    /// its slot. Enough of those, as in a `buffered` stream whose consumer waits for this pool, fill
+    /// the pool for ever with no job at all. Unless you need the slot before you have the job, use
+    /// [`submit_wait`](Self::submit_wait) or [`wait_for_room`](JobBuilder::wait_for_room).
     ///
     /// # Errors
     ///
@@ -109,13 +115,14 @@ impl ThreadPoolExecutor {
         self.job().reserve()
     }
 
-    /// Waits for a slot as [`reserve`](Self::reserve) does, submits `job`, and waits for its result.
+    /// When first polled, submits `job` to [wait for room](JobBuilder::wait_for_room), and then waits
+    /// for its result. The job moves up and runs even if the future is not polled again.
     ///
     /// Dropping the future before it has a slot drops `job` unrun. Dropping it later detaches the job.
     ///
     /// # Errors
     ///
-    /// The error from reserving, or the job's.
+    /// `ShutDown`, `QueueFull` if [`max_waiters`](crate::Builder::max_waiters) are waiting, or the job's.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -189,7 +196,7 @@ impl JobBuilder<'_> {
         T: Send + 'static,
     {
         let (pool, options) = (self.pool.pool(), self.options.located());
-        let handle = pool.package(options.origin.clone(), job);
+        let handle = pool.package(&options, job);
         pool.submit(&handle, &options, Claim::Policy);
         handle
     }
@@ -259,8 +266,9 @@ impl JobBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let reserve = self.reserve();
-        wait_and_join(Unsubmitted(Some(reserve.package(job))), reserve)
+        let (pool, options) =
+            (Arc::clone(self.pool.pool()), self.wait_for_room().options.located());
+        Waiting { handle: pool.package(&options, job), unsubmitted: Some((pool, options)) }
     }
 
     /// [`ThreadPoolExecutor::blocking_reserve`] for a job with these options.
@@ -286,6 +294,9 @@ impl JobBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
+        if !current::serves(self.pool.pool()) {
+            return self.wait_for_room().submit(job).blocking_join();
+        }
         let reserve = self.reserve();
         let handle = reserve.package(job);
         reserve.block().spend(&handle);
@@ -324,20 +335,29 @@ fn refusal_of(handle: JoinHandle<()>) -> Result<(), JoinError> {
     }
 }
 
-/// A job that waits for its slot. Dropping it drops the closure in its context, as an abort would.
-struct Unsubmitted<T>(Option<JoinHandle<T>>);
+/// The future of `submit_wait`. Its job joins the line when it is first polled.
+struct Waiting<T> {
+    handle: JoinHandle<T>,
+    unsubmitted: Option<(Arc<Pool>, Options)>,
+}
 
-impl<T> Drop for Unsubmitted<T> {
-    fn drop(&mut self) {
-        if let Some(handle) = &self.0 {
-            handle.job().discard(Cause::Aborted);
+impl<T> Future for Waiting<T> {
+    type Output = Result<T, JoinError>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        if let Some((pool, options)) = self.unsubmitted.take() {
+            pool.submit(&self.handle, &options, Claim::Policy);
         }
+        Pin::new(&mut self.handle).poll(cx)
     }
 }
 
-async fn wait_and_join<T>(mut job: Unsubmitted<T>, mut reserve: Reserve) -> Result<T, JoinError> {
-    let permit = std::future::poll_fn(|cx| reserve.poll_permit(cx.waker())).await;
-    let handle = job.0.take().expect("only this takes the handle");
-    permit.spend(&handle);
-    handle.await
+/// A job that has no room yet is dropped in its context, as an abort would drop it.
+impl<T> Drop for Waiting<T> {
+    fn drop(&mut self) {
+        match self.unsubmitted {
+            Some(_) => discard(self.handle.job(), Cause::Aborted),
+            None => self.handle.retract(),
+        }
+    }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock, Weak};
 
 use super::ThreadPoolExecutor;
-use super::executor::Owner;
+use super::owner::Owner;
 
 /// A handle for hooks and periodic jobs to hold: a strong one there would keep the pool open for
 /// ever. Get one from [`ThreadPoolExecutor::downgrade`] or [`Builder::weak_pool`](crate::Builder::weak_pool).

@@ -23,6 +23,10 @@ impl List {
     pub(crate) fn first(self) -> Option<Slot> {
         (self.head != NIL).then_some(self.head)
     }
+
+    pub(crate) fn last(self) -> Option<Slot> {
+        (self.tail != NIL).then_some(self.tail)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -67,17 +71,31 @@ impl<T> Slab<T> {
         slot
     }
 
+    pub(crate) fn push_front(&mut self, list: &mut List, value: T) -> Slot {
+        let Some(head) = list.first() else { return self.push_back(list, value) };
+        let slot = self.push_back(&mut { List::EMPTY }, value);
+        self.nodes[slot as usize].next = head;
+        self.nodes[head as usize].previous = slot;
+        list.head = slot;
+        slot
+    }
+
+    /// One past the highest slot that may be occupied.
+    pub(crate) fn end(&self) -> Slot {
+        self.nodes.len() as Slot
+    }
+
     fn add_vacant(&mut self) {
         let slots = self.nodes.len();
         if slots == self.nodes.capacity() {
-            // Doubling would leave up to 64 spare bytes a job.
-            self.nodes.reserve_exact(slots / 4 + 16);
+            // Doubling would leave up to 80 spare bytes a job.
+            self.nodes.reserve_exact(slots / 8 + 16);
         }
         self.vacant = Slot::try_from(slots).expect("memory ends before four billion jobs do");
         self.nodes.push(Node { value: None, previous: NIL, next: NIL });
     }
 
-    /// Takes `slot` out of `list`, which must hold it.
+    /// Takes `slot` out of `list`, which must hold it. The next push reuses that slot.
     #[inline]
     pub(crate) fn remove(&mut self, list: &mut List, slot: Slot) -> T {
         let node = &mut self.nodes[slot as usize];
@@ -116,7 +134,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn it_grows_by_a_quarter_and_a_little() {
+    fn it_grows_by_an_eighth_and_a_little() {
         let (mut slab, mut list) = (Slab::new(), List::EMPTY);
         let mut capacity_after_push = |_| {
             slab.push_back(&mut list, ());
@@ -124,6 +142,6 @@ mod tests {
         };
         let mut capacities: Vec<usize> = (0..100).map(&mut capacity_after_push).collect();
         capacities.dedup();
-        assert_eq!(capacities, [16, 36, 61, 92, 131]);
+        assert_eq!(capacities, [16, 34, 54, 76, 101]);
     }
 }

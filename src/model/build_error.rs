@@ -3,6 +3,8 @@
 use std::error::Error;
 use std::fmt;
 
+use super::Name;
+
 /// Settings that cannot work, from [`Builder::build`](crate::Builder::build) or
 /// [`reconfigure`](crate::ThreadPoolExecutor::reconfigure). Its text names the setting and the fix.
 ///
@@ -13,7 +15,7 @@ use std::fmt;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BuildError {
     kind: BuildErrorKind,
-    pool: String,
+    pool: Name,
     problem: String,
 }
 
@@ -37,8 +39,8 @@ pub enum BuildErrorKind {
 }
 
 impl BuildError {
-    pub(crate) fn new(kind: BuildErrorKind, pool: &str, problem: impl Into<String>) -> Self {
-        Self { kind, pool: pool.to_owned(), problem: problem.into() }
+    pub(crate) fn new(kind: BuildErrorKind, pool: &Name, problem: impl Into<String>) -> Self {
+        Self { kind, pool: pool.clone(), problem: problem.into() }
     }
 
     /// What sort of problem this is.
@@ -54,7 +56,7 @@ impl BuildError {
 
 impl fmt::Display for BuildError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "pool {:?}: {}", self.pool, self.problem)
+        write!(f, "{}: {}", self.pool, self.problem)
     }
 }
 

@@ -3,30 +3,25 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{fmt, io};
 
-use super::{ErrorKind, JobId, Outcome};
+use super::{ErrorKind, JobId, Lack, Name, Outcome};
 use crate::base::clock::{Tick, duration};
 use crate::base::contain::{PanicPayload, panic_message};
 
-/// How full a pool was when it turned a job away.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Load {
-    pub(crate) busy: u32,
-    pub(crate) max_threads: u32,
-    pub(crate) queued: u32,
-    pub(crate) capacity: u32,
-}
-
 #[derive(Debug)]
 pub(crate) enum Cause {
-    Full(Load),
+    Full(Lack),
     /// Carries the limit.
     TooManyWaiters(usize),
-    Discarded(Load),
-    Evicted(Load),
+    Discarded(Lack),
+    Evicted(Lack),
     /// Carries the job's `max_queue_wait`.
     Expired(Tick),
+    /// The job's own deadline passed.
+    Deadline,
     /// Carries the target wait.
     Shed(Tick),
+    /// `auto_shed` found that its caller would leave before it ended. Carries the patience.
+    TooLate(Tick),
     /// Carries the time limit of `invoke_all` or `invoke_any`.
     TimeLimit(Tick),
     ShutDown,
@@ -47,7 +42,8 @@ impl Cause {
             Self::Full(_) | Self::TooManyWaiters(_) => ErrorKind::QueueFull,
             Self::Discarded(_) => ErrorKind::Discarded,
             Self::Evicted(_) => ErrorKind::Evicted,
-            Self::Expired(_) | Self::Shed(_) | Self::TimeLimit(_) => ErrorKind::Expired,
+            Self::Expired(_) | Self::Deadline | Self::TimeLimit(_) => ErrorKind::Expired,
+            Self::Shed(_) | Self::TooLate(_) => ErrorKind::Expired,
             Self::ShutDown => ErrorKind::ShutDown,
             Self::SpawnFailed(_) => ErrorKind::SpawnFailed,
             Self::WouldDeadlock => ErrorKind::WouldDeadlock,
@@ -62,8 +58,8 @@ impl Cause {
             Self::Full(_) | Self::TooManyWaiters(_) | Self::WouldDeadlock => Outcome::Rejected,
             Self::Discarded(_) => Outcome::Discarded,
             Self::Evicted(_) => Outcome::Evicted,
-            Self::Expired(_) | Self::TimeLimit(_) => Outcome::Expired,
-            Self::Shed(_) => Outcome::Shed,
+            Self::Expired(_) | Self::Deadline | Self::TimeLimit(_) => Outcome::Expired,
+            Self::Shed(_) | Self::TooLate(_) => Outcome::Shed,
             Self::ShutDown => Outcome::ShutDown,
             Self::SpawnFailed(_) => Outcome::SpawnFailed,
             Self::Aborted => Outcome::Aborted,
@@ -74,58 +70,57 @@ impl Cause {
     pub(super) fn describe(
         &self,
         id: JobId,
-        pool: &str,
+        pool: &Name,
         f: &mut fmt::Formatter<'_>,
     ) -> fmt::Result {
         match self {
-            Self::Full(load) => write!(f, "pool {pool:?} is full: {load}"),
+            Self::Full(lack) => write!(f, "{pool} is full: {lack}"),
             Self::TooManyWaiters(limit) => {
-                write!(f, "pool {pool:?} is full: {limit} of {limit} callers waiting for a slot")
+                write!(f, "{pool} is full: {limit} of {limit} callers waiting for a slot")
             }
-            Self::Discarded(load) => {
-                write!(f, "pool {pool:?} is full and discarded the job: {load}")
+            Self::Discarded(lack) => {
+                write!(f, "{pool} is full and discarded the job: {lack}")
             }
-            Self::Evicted(load) => {
-                write!(f, "pool {pool:?} is full and evicted the job for a newer one: {load}")
+            Self::Evicted(lack) => {
+                write!(f, "{pool} is full and evicted the job for a newer one: {lack}")
             }
             Self::Expired(limit) => {
                 let limit = duration(*limit);
-                write!(f, "pool {pool:?} did not start the job within its ")?;
+                write!(f, "{pool} did not start the job within its ")?;
                 write!(f, "max_queue_wait of {limit:?}")
+            }
+            Self::Deadline => write!(f, "{pool} did not start the job before its deadline"),
+            Self::TooLate(patience) => {
+                let patience = duration(*patience);
+                write!(f, "{pool} is overloaded and shed the job: it would have ended too late, ")?;
+                write!(f, "since callers leave after {patience:.1?} (auto_shed)")
             }
             Self::Shed(target) => {
                 let target = duration(*target);
-                write!(f, "pool {pool:?} is overloaded and shed the job: ")?;
+                write!(f, "{pool} is overloaded and shed the job: ")?;
                 write!(f, "waits stayed above {target:?}")
             }
             Self::TimeLimit(limit) => {
                 let limit = duration(*limit);
-                write!(f, "pool {pool:?} did not finish the job within the time limit of {limit:?}")
+                write!(f, "{pool} did not finish the job within the time limit of {limit:?}")
             }
-            Self::ShutDown => write!(f, "pool {pool:?} is shut down"),
+            Self::ShutDown => write!(f, "{pool} is shut down"),
             Self::SpawnFailed(error) => {
-                write!(f, "pool {pool:?} could not start a thread: {error}")
+                write!(f, "{pool} could not start a thread: {error}")
             }
             Self::WouldDeadlock => {
-                write!(f, "waiting for pool {pool:?} here, on its own thread, could deadlock")
+                write!(f, "waiting for {pool} here, on its own thread, could deadlock")
             }
             // These two begin and end as tokio's do, for code and alerts that match on the text.
-            Self::Aborted => write!(f, "task {id} in pool {pool:?} was cancelled"),
+            Self::Aborted => write!(f, "task {id} in {pool} was cancelled"),
             Self::Panicked(payload) => {
                 // Copied out first: the formatter's writer is user code.
                 let message =
                     panic_message(&**payload.lock().unwrap_or_else(PoisonError::into_inner))
                         .map(str::to_owned);
-                write!(f, "task {id} in pool {pool:?} panicked")?;
+                write!(f, "task {id} in {pool} panicked")?;
                 message.map_or(Ok(()), |message| write!(f, " with message {message:?}"))
             }
         }
-    }
-}
-
-impl fmt::Display for Load {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { busy, max_threads, queued, capacity } = self;
-        write!(f, "{busy} of {max_threads} threads busy, {queued} of {capacity} jobs queued")
     }
 }

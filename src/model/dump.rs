@@ -4,7 +4,7 @@ use std::fmt;
 use std::panic::Location;
 use std::time::Duration;
 
-use super::JobId;
+use super::{JobId, Name};
 
 /// The running jobs and the head of the queue, from [`dump`](crate::ThreadPoolExecutor::dump).
 ///
@@ -19,14 +19,41 @@ use super::JobId;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Dump {
-    /// The pool's name.
+    /// The pool's name, or the lane's.
     pub name: String,
-    /// The jobs on a thread, longest running first.
+    /// For a lane, its pool's name.
+    pub lane_of: Option<String>,
+    /// The jobs on a thread, longest running first. A pool's dump has those of its lanes too.
     pub running: Vec<DumpedJob>,
-    /// Up to 32 jobs that have not started, in the order in which they would.
+    /// Up to 32 jobs that have not started, in the order in which they would. Among keys that
+    /// order is an estimate, since it depends on how long their jobs run.
     pub queued: Vec<DumpedJob>,
     /// How many more wait behind those.
     pub more_queued: usize,
+    /// Up to 8 [keys](crate::JobBuilder::key), those with the most jobs first.
+    pub keys: Vec<DumpedKey>,
+}
+
+/// One key in a [`Dump`]. The pool keeps only a key's hash, so one of its jobs stands for it.
+///
+/// ```
+/// let pool = offlane::Builder::single().build()?;
+/// let inner = pool.clone();
+/// let key = pool.job().key(42).label("export").submit(move || inner.dump().keys.remove(0)).blocking_join()?;
+/// assert_eq!((key.label.as_deref(), key.running, key.queued), (Some("export"), 1, 0));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DumpedKey {
+    /// The label of its next job, or else of one that runs.
+    pub label: Option<String>,
+    /// Where that job was submitted.
+    pub location: &'static Location<'static>,
+    /// Its jobs that have a thread.
+    pub running: usize,
+    /// Its jobs and permits that have none.
+    pub queued: usize,
 }
 
 /// One job in a [`Dump`], or one that passed the slow-job threshold.
@@ -47,6 +74,8 @@ pub struct DumpedJob {
     pub label: Option<String>,
     /// Where it was submitted.
     pub location: &'static Location<'static>,
+    /// The name of its lane, if it is in one.
+    pub lane: Option<String>,
     /// The name of the thread that runs it; `None` while it is queued.
     pub thread: Option<String>,
     /// How long it has been running or, while queued, how long it has been due.
@@ -61,6 +90,9 @@ impl fmt::Display for DumpedJob {
         if let Some(label) = &self.label {
             write!(f, " {label:?}")?;
         }
+        if let Some(lane) = &self.lane {
+            write!(f, " of lane {lane:?}")?;
+        }
         match (&self.thread, self.due_in) {
             (Some(thread), _) => write!(f, " running for {:.1?} on {thread:?}", self.age)?,
             (None, Some(due_in)) => write!(f, " due in {due_in:.1?}")?,
@@ -73,13 +105,24 @@ impl fmt::Display for DumpedJob {
 impl fmt::Display for Dump {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let waiting = self.queued.len() + self.more_queued;
-        write!(f, "pool {:?}: {} running, {waiting} waiting", self.name, self.running.len())?;
+        let name = Name::new(&self.name, self.lane_of.as_deref());
+        write!(f, "{name}: {} running, {waiting} waiting", self.running.len())?;
         for job in self.running.iter().chain(&self.queued) {
             write!(f, "\n  {job}")?;
         }
         if self.more_queued > 0 {
             write!(f, "\n  and {} more", self.more_queued)?;
         }
-        Ok(())
+        self.keys.iter().try_for_each(|key| write!(f, "\n  {key}"))
+    }
+}
+
+impl fmt::Display for DumpedKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("key")?;
+        if let Some(label) = &self.label {
+            write!(f, " of {label:?}")?;
+        }
+        write!(f, ": {} running, {} queued, from {}", self.running, self.queued, self.location)
     }
 }

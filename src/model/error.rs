@@ -5,7 +5,7 @@ use std::error::Error;
 use std::sync::{Arc, PoisonError};
 use std::{fmt, io};
 
-use super::{Cause, JobId};
+use super::{Cause, JobId, Name};
 
 /// Why a job has no value.
 ///
@@ -18,13 +18,15 @@ use super::{Cause, JobId};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// Every thread was busy and the queue was full, or too many callers were waiting for a slot.
+    /// There was no room: the threads and the queue were full, the job's key or its bytes were over
+    /// their limit, `auto_shed` expected too long a wait, or too many callers were waiting.
     QueueFull,
     /// The pool was full and its policy is `Discard`.
     Discarded,
     /// A newer job took its place under the `DiscardOldest` policy.
     Evicted,
-    /// It ran out of time: `max_queue_wait`, `shed_load`, or the limit of `invoke_all` or `invoke_any`.
+    /// It ran out of time: its deadline, `max_queue_wait`, `shed_load`, `auto_shed`, or the limit of
+    /// `invoke_all` or `invoke_any`.
     Expired,
     /// The pool was shut down.
     ShutDown,
@@ -90,12 +92,12 @@ impl From<ErrorKind> for io::ErrorKind {
 /// ```
 pub struct JoinError {
     id: JobId,
-    pool: Arc<str>,
+    pool: Arc<Name>,
     cause: Cause,
 }
 
 impl JoinError {
-    pub(crate) fn new(id: JobId, pool: &Arc<str>, cause: Cause) -> Self {
+    pub(crate) fn new(id: JobId, pool: &Arc<Name>, cause: Cause) -> Self {
         Self { id, pool: Arc::clone(pool), cause }
     }
 
@@ -249,7 +251,7 @@ impl From<JoinError> for io::Error {
 impl From<tokio::task::JoinError> for JoinError {
     fn from(error: tokio::task::JoinError) -> Self {
         let cause = error.try_into_panic().map_or(Cause::Aborted, Cause::panicked);
-        Self { id: JobId::next(), pool: "tokio".into(), cause }
+        Self { id: JobId::next(), pool: Arc::new(Name::new("tokio", None)), cause }
     }
 }
 

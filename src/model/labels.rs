@@ -112,10 +112,14 @@ impl LabelStats {
         }
     }
 
-    pub(super) fn since(&self, earlier: &[Self]) -> Self {
-        let Some(earlier) = earlier.iter().find(|row| row.label == self.label) else {
-            return self.clone();
-        };
+    pub(super) fn since(rows: &[Self], earlier: &[Self]) -> Vec<Self> {
+        let earlier: HashMap<_, _> = earlier.iter().map(|row| (&row.label, row)).collect();
+        let change =
+            |row: &Self| earlier.get(&row.label).map_or_else(|| row.clone(), |was| row.minus(was));
+        rows.iter().map(change).collect()
+    }
+
+    fn minus(&self, earlier: &Self) -> Self {
         Self {
             submitted: self.submitted.saturating_sub(earlier.submitted),
             completed: self.completed.saturating_sub(earlier.completed),

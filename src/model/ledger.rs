@@ -16,6 +16,8 @@ pub(crate) struct Levels {
     pub(crate) delayed: usize,
     pub(crate) reserved: usize,
     pub(crate) waiters: usize,
+    pub(crate) bytes: usize,
+    pub(crate) keys: usize,
 }
 
 #[derive(Clone, Debug, Default)]

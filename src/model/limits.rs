@@ -2,8 +2,8 @@
 
 use std::num::NonZeroUsize;
 
-use super::BuildError;
 use super::BuildErrorKind::{Conflict, InvalidValue, NotAllowed};
+use super::{BuildError, Name};
 use crate::base::clock::Tick;
 
 const DEFAULT_MAX_LABELS: usize = 64;
@@ -61,15 +61,15 @@ impl Default for StaticSettings {
 }
 
 impl StaticSettings {
-    pub(crate) fn validate(&self) -> Result<(), BuildError> {
+    pub(crate) fn validate(&self, name: &Name) -> Result<(), BuildError> {
         if self.name.contains('\0') {
             let problem = "name contains a NUL, which a thread's name cannot; remove it";
-            return Err(BuildError::new(InvalidValue, &self.name, problem));
+            return Err(BuildError::new(InvalidValue, name, problem));
         }
         if self.low_os_priority && !cfg!(feature = "os-priority") {
             let problem = "low_os_priority needs offlane's feature `os-priority`; \
                            turn the feature on, or remove the setting";
-            return Err(BuildError::new(NotAllowed, &self.name, problem));
+            return Err(BuildError::new(NotAllowed, name, problem));
         }
         Ok(())
     }
@@ -101,10 +101,17 @@ pub(crate) struct Limits {
     pub(crate) slow_job_threshold: Tick,
     pub(crate) delayed_grace: Tick,
     pub(crate) spin: bool,
+    pub(crate) weight: u32,
+    pub(crate) guaranteed_threads: usize,
+    /// `None` is the rule that leaves a key as many places as are free.
+    pub(crate) max_queued_per_key: Option<usize>,
+    pub(crate) max_running_per_key: usize,
+    pub(crate) max_bytes: usize,
+    pub(crate) auto_shed: bool,
 }
 
 impl Limits {
-    pub(crate) fn validate(&self, pool: &str) -> Result<(), BuildError> {
+    pub(crate) fn validate(&self, pool: &Name) -> Result<(), BuildError> {
         let refuse = |kind, problem: &str| Err(BuildError::new(kind, pool, problem));
         let (core, max) = (self.core_threads, self.max_threads);
         if max == 0 {
@@ -125,6 +132,24 @@ impl Limits {
             return refuse(
                 Conflict,
                 "allow_core_timeout needs a keep_alive above zero; set one, or turn allow_core_timeout off",
+            );
+        }
+        let counts = [
+            ("weight", self.weight as usize),
+            ("max_running_per_key", self.max_running_per_key),
+            ("max_bytes", self.max_bytes),
+        ];
+        if let Some((setting, _)) = counts.into_iter().find(|count| count.1 == 0) {
+            let problem = format!("{setting} is 0; set it to 1 or more, or leave it unset");
+            return refuse(InvalidValue, &problem);
+        }
+        let guaranteed = self.guaranteed_threads;
+        if guaranteed > max {
+            return refuse(
+                Conflict,
+                &format!(
+                    "guaranteed_threads ({guaranteed}) is above max_threads ({max}); lower guaranteed_threads or raise max_threads"
+                ),
             );
         }
         let spans = [

@@ -1,7 +1,8 @@
 //! What travels with a job besides its closure.
 
+use std::hash::{BuildHasher, Hash, RandomState};
 use std::panic::Location;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use super::{Label, LabelRow};
@@ -55,21 +56,58 @@ impl Start {
     }
 }
 
+/// The hash of a user's key. Keys whose 64 bits collide are one key.
+pub(crate) type Key = u64;
+
+pub(crate) const NO_KEY: Key = 0;
+
+/// The seed is random, so that a client cannot choose to collide, and one for the process, so that
+/// a job keeps its key in another pool.
+pub(crate) fn hash_key(key: impl Hash) -> Key {
+    static SEED: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    SEED.hash_one(key).max(NO_KEY + 1)
+}
+
+/// What a job does when there is no room for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Wait {
+    No,
+    /// It waits in the line, unless `max_waiters` are there.
+    Limited,
+    /// It waits whatever `max_waiters` says, and stays when its handle is dropped.
+    Unlimited,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Options {
     pub(crate) origin: Origin,
     pub(crate) priority: i32,
     pub(crate) start: Start,
     pub(crate) max_wait: Option<Tick>,
+    pub(crate) deadline: Option<Instant>,
+    pub(crate) key: Key,
+    pub(crate) bytes: usize,
+    pub(crate) wait: Wait,
     pub(crate) forced: bool,
+    pub(crate) with_span: bool,
 }
 
 impl Options {
     #[inline]
     #[track_caller]
     pub(crate) const fn new() -> Self {
-        let origin = Origin::here();
-        Self { origin, priority: 0, start: Start::Now, max_wait: None, forced: false }
+        Self {
+            origin: Origin::here(),
+            priority: 0,
+            start: Start::Now,
+            max_wait: None,
+            deadline: None,
+            key: NO_KEY,
+            bytes: 0,
+            wait: Wait::No,
+            forced: false,
+            with_span: true,
+        }
     }
 
     /// Records the user's call as the job's call site.

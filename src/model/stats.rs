@@ -31,8 +31,11 @@ macro_rules! stats {
         #[cfg_attr(feature = "serde", derive(serde::Serialize))]
         #[non_exhaustive]
         pub struct Stats {
-            /// The pool's name.
+            /// The pool's name, or the lane's.
             pub name: String,
+            /// For a lane, its pool's name. Counts of jobs are the lane's own, and a pool's leave
+            /// its lanes out. Counts of threads are the pool's.
+            pub lane_of: Option<String>,
             /// The core size in force.
             pub core_threads: usize,
             /// The thread limit in force; `usize::MAX` if there is none, which serializes as null.
@@ -41,6 +44,21 @@ macro_rules! stats {
             /// The queue limit in force; `usize::MAX` if there is none, which serializes as null.
             #[cfg_attr(feature = "serde", serde(serialize_with = "limit"))]
             pub queue_capacity: usize,
+            /// The [`weight`](crate::Builder::weight) in force.
+            pub weight: u32,
+            /// The [`guaranteed_threads`](crate::Builder::guaranteed_threads) in force.
+            pub guaranteed_threads: usize,
+            /// The [`max_queued_per_key`](crate::Builder::max_queued_per_key) in force, if one is set.
+            #[cfg_attr(feature = "serde", serde(serialize_with = "optional_limit"))]
+            pub max_queued_per_key: Option<usize>,
+            /// The limit on a key's running jobs; `usize::MAX` if there is none, which serializes as null.
+            #[cfg_attr(feature = "serde", serde(serialize_with = "limit"))]
+            pub max_running_per_key: usize,
+            /// The limit on `bytes`; `usize::MAX` if there is none, which serializes as null.
+            #[cfg_attr(feature = "serde", serde(serialize_with = "limit"))]
+            pub max_bytes: usize,
+            /// Whether [`auto_shed`](crate::Builder::auto_shed) is on.
+            pub auto_shed: bool,
             /// Workers, including those that are starting.
             pub threads: usize,
             /// Workers with no job.
@@ -61,9 +79,20 @@ macro_rules! stats {
             pub oldest_queued_age: Option<Duration>,
             /// Slots held by permits.
             pub reserved: usize,
-            /// Callers waiting for a permit.
+            /// Jobs that wait for room, and callers who wait for a permit.
             pub waiters: usize,
-            /// Jobs offered, accepted or not. A refused reservation counts as a job.
+            /// The [bytes](crate::JobBuilder::bytes) that queued jobs, running jobs and permits declare.
+            pub bytes: usize,
+            /// [Keys](crate::JobBuilder::key) that have a job, a permit or a waiter now.
+            pub keys: usize,
+            /// How long callers wait before they leave, while `auto_shed` goes by that.
+            #[cfg_attr(feature = "serde", serde(serialize_with = "optional_seconds"))]
+            pub patience: Option<Duration>,
+            /// Under `auto_shed`, how long a job at the back of the queue can expect to wait.
+            #[cfg_attr(feature = "serde", serde(serialize_with = "optional_seconds"))]
+            pub expected_wait: Option<Duration>,
+            /// Jobs offered, accepted or not. A refused reservation counts as a job. One that waits
+            /// for room counts from when it leaves the line.
             pub submitted: u64,
             $($(#[$doc])* pub $outcome: u64,)*
             /// Attempts to start a thread that failed.
@@ -98,6 +127,17 @@ macro_rules! stats {
             pub(crate) fn assemble(limits: &Limits, levels: Levels, ledger: &Ledger) -> Self {
                 Self {
                     name: String::new(),
+                    lane_of: None,
+                    weight: limits.weight,
+                    guaranteed_threads: limits.guaranteed_threads,
+                    max_queued_per_key: limits.max_queued_per_key,
+                    max_running_per_key: limits.max_running_per_key,
+                    max_bytes: limits.max_bytes,
+                    auto_shed: limits.auto_shed,
+                    bytes: levels.bytes,
+                    keys: levels.keys,
+                    patience: None,
+                    expected_wait: None,
                     core_threads: limits.core_threads,
                     max_threads: limits.max_threads,
                     queue_capacity: limits.queue_capacity,
@@ -139,7 +179,7 @@ macro_rules! stats {
                     run_time: self.run_time.since(&earlier.run_time),
                     busy_time: self.busy_time.saturating_sub(earlier.busy_time),
                     elapsed: self.elapsed.saturating_sub(earlier.elapsed),
-                    labels: self.labels.iter().map(|row| row.since(&earlier.labels)).collect(),
+                    labels: LabelStats::since(&self.labels, &earlier.labels),
                     ..self.clone()
                 }
             }
@@ -152,7 +192,7 @@ stats! {
     completed = Completed,
     /// Outcome: panicked on a worker.
     panicked = Panicked,
-    /// Outcome: aborted before it started.
+    /// Outcome: aborted before it started, or left by its caller under `auto_shed`.
     aborted = Aborted,
     /// Outcome: refused with `QueueFull`.
     rejected = Rejected,
@@ -160,9 +200,9 @@ stats! {
     discarded = Discarded,
     /// Outcome: pushed out by the `DiscardOldest` policy.
     evicted = Evicted,
-    /// Outcome: did not start within its `max_queue_wait`.
+    /// Outcome: did not start within its `max_queue_wait` or by its deadline.
     expired = Expired,
-    /// Outcome: dropped by `shed_load`.
+    /// Outcome: dropped from the queue by `shed_load` or `auto_shed`.
     shed = Shed,
     /// Outcome: came after shutdown, or was not due at shutdown.
     shut_down = ShutDown,
@@ -232,4 +272,9 @@ fn optional_seconds<S: serde::Serializer>(
 #[cfg(feature = "serde")]
 fn limit<S: serde::Serializer>(count: &usize, serializer: S) -> Result<S::Ok, S::Error> {
     serde::Serialize::serialize(&Some(*count).filter(|&count| count != usize::MAX), serializer)
+}
+
+#[cfg(feature = "serde")]
+fn optional_limit<S: serde::Serializer>(count: &Option<usize>, to: S) -> Result<S::Ok, S::Error> {
+    limit(&count.unwrap_or(usize::MAX), to)
 }

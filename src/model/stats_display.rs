@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{LabelStats, Stats};
+use super::{LabelStats, Name, Stats};
 
 struct Limit(usize);
 
@@ -18,7 +18,8 @@ impl fmt::Display for Stats {
         let Self { queued, delayed, queue_high_water, .. } = self;
         let (max, capacity) = (Limit(self.max_threads), Limit(self.queue_capacity));
         let utilization = self.utilization() * 100.0;
-        writeln!(f, "pool {:?}, {utilization:.0}% busy over {:.1?}", self.name, self.elapsed)?;
+        let name = Name::new(&self.name, self.lane_of.as_deref());
+        writeln!(f, "{name}, {utilization:.0}% busy over {:.1?}", self.elapsed)?;
         write!(
             f,
             "  threads     {threads} of {max}: {running} running, {idle} idle; core {core_threads}, largest {largest_threads}"
@@ -36,12 +37,40 @@ impl fmt::Display for Stats {
         if self.reserved + self.waiters > 0 {
             write!(f, "\n  permits     {} held, {} awaited", self.reserved, self.waiters)?;
         }
+        self.write_options(f)?;
         write!(f, "\n  jobs        {} submitted", self.submitted)?;
         for (outcome, count) in self.outcomes().into_iter().filter(|outcome| outcome.1 > 0) {
             write!(f, ", {count} {outcome}")?;
         }
         write!(f, "\n  queue wait  {}\n  run time    {}", self.queue_wait, self.run_time)?;
         self.labels.iter().try_for_each(|row| write!(f, "\n  label       {row}"))
+    }
+}
+
+impl Stats {
+    /// A line for each of lanes, keys, bytes and `auto_shed`, if it is in use.
+    fn write_options(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { weight, guaranteed_threads, keys, bytes, .. } = self;
+        if self.lane_of.is_some() {
+            write!(f, "\n  share       weight {weight}, {guaranteed_threads} threads guaranteed")?;
+        }
+        let has_running_limit = self.max_running_per_key != usize::MAX;
+        if *keys > 0 || has_running_limit || self.max_queued_per_key.is_some() {
+            write!(f, "\n  keys        {keys} in use")?;
+            if let Some(limit) = self.max_queued_per_key {
+                write!(f, ", each up to {} queued", Limit(limit))?;
+            }
+            if has_running_limit {
+                write!(f, ", each up to {} running", self.max_running_per_key)?;
+            }
+        }
+        if *bytes > 0 || self.max_bytes != usize::MAX {
+            write!(f, "\n  bytes       {bytes} of {}", Limit(self.max_bytes))?;
+        }
+        if let Some(wait) = self.expected_wait {
+            write!(f, "\n  auto shed   expected wait {wait:.1?}")?;
+        }
+        self.patience.map_or(Ok(()), |patience| write!(f, ", callers leave after {patience:.1?}"))
     }
 }
 

@@ -8,7 +8,7 @@ use std::io;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::base::clock::Tick;
-use crate::model::{DumpedJob, ErrorKind, JobId, Limits, Origin};
+use crate::model::{DumpedJob, ErrorKind, JobId, Limits, Name, Origin};
 
 /// The least time between two events of a kind that can come in storms.
 const THROTTLE_INTERVAL: Tick = 1_000_000_000;
@@ -18,7 +18,7 @@ macro_rules! emit {
     ($level:ident, $events:expr, $event:literal, $($fields:tt)*) => {
         #[cfg(feature = "tracing")]
         crate::base::contain::contain(|| {
-            tracing::$level!(target: "offlane", event = $event, pool = &*$events.pool, $($fields)*)
+            tracing::$level!(target: "offlane", event = $event, pool = $events.pool(), lane = $events.lane(), $($fields)*)
         });
     };
 }
@@ -46,7 +46,7 @@ impl Throttle {
 
 #[derive(Debug, Default)]
 pub(crate) struct Events {
-    pool: Box<str>,
+    name: Name,
     rejections: Throttle,
     expiries: Throttle,
     panics: Throttle,
@@ -56,8 +56,16 @@ pub(crate) struct Events {
 }
 
 impl Events {
-    pub(crate) fn new(pool: &str) -> Self {
-        Self { pool: pool.into(), ..Self::default() }
+    pub(crate) fn new(name: &Name) -> Self {
+        Self { name: name.clone(), ..Self::default() }
+    }
+
+    fn pool(&self) -> &str {
+        self.name.pool().unwrap_or(&self.name)
+    }
+
+    fn lane(&self) -> Option<&str> {
+        self.name.pool().map(|_| &*self.name)
     }
 
     pub(crate) fn thread_started(&self, thread: &str) {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use super::shared::Locked;
 use crate::model::{Ledger, Levels, Limits, Outcome};
-use crate::sched::Phase;
+use crate::sched::{Phase, ROOT};
 use series::GAUGES;
 
 pub(crate) use meters::Meters;
@@ -33,7 +33,7 @@ impl Reading {
     /// `limits` is `None` once the pool is finished with.
     #[inline]
     pub(crate) fn of(levels: Levels, limits: Option<&Limits>, ledger: &Ledger) -> Self {
-        let Levels { threads, idle, running, queued, delayed, reserved, waiters } = levels;
+        let Levels { threads, idle, running, queued, delayed, reserved, waiters, .. } = levels;
         let [core, max, capacity] =
             limits.map_or([0; 3], |of| [of.core_threads, of.max_threads, of.queue_capacity]);
         let counts =
@@ -73,11 +73,21 @@ impl Export {
 pub(super) fn collect(
     Locked { state, groups, .. }: &mut Locked,
 ) -> impl Iterator<Item = (Arc<Meters>, Reading)> + use<> {
-    let mut changes = groups.iter_mut().enumerate().filter_map(|(id, parts)| {
-        let Export(meters, last) = &mut parts.export;
-        let limits = (state.phase(id) < Phase::Tidying).then(|| state.limits(id));
-        let reading = Reading::of(state.levels(id), limits, state.ledger(id));
-        (reading != *last).then(|| Some((meters.clone()?, last.advance_to(reading))))?
+    let mut next = Some(ROOT);
+    let mut changes = std::iter::from_fn(|| {
+        while let Some(id) = next.take().or_else(|| state.take_touched()) {
+            let Export(Some(meters), last) = &mut groups[id].export else { continue };
+            let limits = (state.phase(id) < Phase::Tidying).then(|| state.limits_in_force(id));
+            let mut levels = state.levels(id);
+            if id != ROOT {
+                (levels.threads, levels.idle) = (0, 0);
+            }
+            let reading = Reading::of(levels, limits.as_ref(), state.ledger(id));
+            if reading != *last {
+                return Some((Arc::clone(meters), last.advance_to(reading)));
+            }
+        }
+        None
     });
     // Most steps change one group, and then this allocates nothing.
     changes.next().into_iter().chain(Vec::from_iter(changes))

@@ -4,6 +4,7 @@ pub(crate) mod current;
 mod events;
 mod hooks;
 mod inspect;
+mod joins;
 mod launch;
 #[cfg(feature = "metrics")]
 mod metrics;
@@ -14,6 +15,7 @@ mod pending;
 mod permit;
 mod policy;
 mod pool;
+mod reconfigure;
 mod registry;
 mod reject;
 mod run;
@@ -38,7 +40,10 @@ pub use policy::{RejectionHandler, RejectionPolicy};
 pub use worker_local::WorkerLocal;
 
 pub(crate) use hooks::Hooks;
-pub(crate) use pool::Pool;
+pub(crate) use pool::{Blueprint, Pool};
+#[cfg(feature = "serde")]
+pub(crate) use reconfigure::check_updates;
+pub(crate) use reconfigure::{Update, reconfigure};
 pub(crate) use watch::Watch;
 
 use shared::{Effects, Queued, Shared};

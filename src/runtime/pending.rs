@@ -2,11 +2,12 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::Pool;
 use crate::model::{Cause, JobId, Options, Outcome};
 use crate::sched::Claim;
-use crate::task::{ABORTED, HELD, Job, Scheduler, current_pool, move_to};
+use crate::task::{ABORTED, HELD, Job, Scheduler, current_pool, discard, move_to};
 
 /// A job that has not run, from [`shutdown_now`](crate::ThreadPoolExecutor::shutdown_now) or a
 /// [custom rejection handler](crate::RejectionPolicy::custom).
@@ -40,7 +41,7 @@ impl PendingJob {
         #[cfg(feature = "test-util")]
         crate::task::paused_clock::release_paused_clock(&*self.job);
         if self.job.header().set_and_probe(HELD, ABORTED) {
-            self.job.discard(Cause::Aborted);
+            discard(Arc::clone(&self.job), Cause::Aborted);
         }
     }
 
@@ -50,7 +51,8 @@ impl PendingJob {
     }
 
     /// Runs the job now, on this thread and in its submitter's context. The result or the panic
-    /// goes to its handle. The pool's job hooks run too, unless it has terminated.
+    /// goes to its handle. The pool's job hooks run too, unless it has terminated. A job whose
+    /// [deadline](crate::JobBuilder::deadline) has passed gives `Expired` instead.
     ///
     /// ```
     /// let pool = offlane::Builder::single().build()?;
@@ -60,7 +62,12 @@ impl PendingJob {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn run(mut self) {
-        if self.reclaim().is_some() {
+        if self.reclaim().is_none() {
+            return;
+        }
+        if self.options.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+            discard(Arc::clone(&self.job), Cause::Deadline);
+        } else {
             Pool::of(&**current_pool(&*self.job)).run_as_guest(&self.job);
         }
     }
@@ -113,7 +120,7 @@ impl PendingJob {
 impl Drop for PendingJob {
     fn drop(&mut self) {
         if let Some(cause) = self.cause.take() {
-            self.job.discard(cause);
+            discard(Arc::clone(&self.job), cause);
         }
     }
 }

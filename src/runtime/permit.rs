@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 use std::{fmt, mem};
 
+use super::shared::Machine;
 use super::{Pool, current};
 use crate::base::clock::{NEVER, Tick};
 use crate::base::contain::drop_contained;
 use crate::base::parker::Parker;
 use crate::model::{Cause, JobId, JoinError, Options, Start};
-use crate::sched::{Claim, Reservation, Room, Ticket};
-use crate::task::{JoinHandle, with_budget};
+use crate::sched::{Ask, Claim, Need, Reservation, Room, Ticket};
+use crate::task::{JoinHandle, discard, with_budget};
 
 enum Grant {
     Slot(Room),
@@ -19,6 +20,10 @@ enum Grant {
     NoSlot,
     /// Only inside the crate: submitting gives a handle with this error.
     Refused(Cause),
+}
+
+fn need(options: &Options, room: Room) -> Need {
+    Need { room, key: options.key, bytes: options.bytes }
 }
 
 /// A slot in a pool, from [`reserve`](crate::ThreadPoolExecutor::reserve). Submitting through it is
@@ -56,7 +61,7 @@ impl Permit {
         T: Send + 'static,
     {
         self.options.origin.location = std::panic::Location::caller();
-        let handle = self.pool.package(self.options.origin.clone(), job);
+        let handle = self.pool.package(&self.options, job);
         self.spend(&handle);
         handle
     }
@@ -68,7 +73,7 @@ impl Permit {
             Grant::NoSlot => self.pool.submit(handle, &self.options, Claim::Forced),
             Grant::Refused(cause) => {
                 self.pool.report_rejection(handle.id(), &self.options.origin, cause.kind());
-                handle.job().discard(cause);
+                discard(handle.job(), cause);
             }
         }
     }
@@ -97,7 +102,8 @@ impl Permit {
 impl Drop for Permit {
     fn drop(&mut self) {
         if let Grant::Slot(room) = self.grant {
-            self.pool.release(room, None);
+            let held = need(&self.options, room);
+            self.pool.shared.decide(|state| state.release(self.pool.group, held));
         }
     }
 }
@@ -126,12 +132,21 @@ pub struct Reserve {
     ticket: Option<Ticket>,
     resolved: bool,
     limited: bool,
+    notice_only: bool,
 }
 
 impl Reserve {
     pub(crate) fn new(pool: &Arc<Pool>, options: Options) -> Self {
         let (pool, room) = (Arc::clone(pool), Room::Any);
-        Self { pool, options, room, ticket: None, resolved: false, limited: true }
+        Self {
+            pool,
+            options,
+            room,
+            ticket: None,
+            resolved: false,
+            limited: true,
+            notice_only: false,
+        }
     }
 
     fn room_needed(&self) -> Room {
@@ -145,7 +160,7 @@ impl Reserve {
         &self,
         job: impl FnOnce() -> T + Send + 'static,
     ) -> JoinHandle<T> {
-        self.pool.package(self.options.origin.clone(), job)
+        self.pool.package(&self.options, job)
     }
 
     /// For a stream, which is one waiter however many items it has, and promises no refusals.
@@ -154,12 +169,31 @@ impl Reserve {
         self
     }
 
+    /// While it waits it is woken when there is room, but is given none (invariant 11).
+    #[allow(dead_code)]
+    pub(crate) fn notice_only(mut self) -> Self {
+        self.notice_only = true;
+        self
+    }
+
+    fn ask_of(&self, state: &Machine) -> Ask {
+        Ask {
+            need: need(&self.options, self.room),
+            deadline: self.pool.deadline_of(&self.options),
+            limited: self.limited,
+            notice_only: self.notice_only,
+            from_inside: self.pool.is_called_from_inside(state),
+        }
+    }
+
     /// A permit if there is room now. Finding none is not counted as a refusal.
     pub(crate) fn now_or_never(mut self) -> Option<Permit> {
         self.room = self.room_needed();
         let Pool { shared, group, .. } = &*self.pool;
-        let answer = shared.decide(|state| state.reserve(*group, self.room, true, &mut None));
-        matches!(answer, Reservation::Granted).then(|| self.permit(Grant::Slot(self.room)))
+        match shared.decide(|state| state.reserve(*group, self.ask_of(state), &mut None)) {
+            Reservation::Granted(room) => Some(self.permit(Grant::Slot(room))),
+            _ => None,
+        }
     }
 
     /// The permit may be a refusal. A poll after that asks for another.
@@ -170,7 +204,8 @@ impl Reserve {
     /// Leaves the line, and passes on a slot that it had just been given.
     pub(crate) fn leave_line(&mut self) {
         if let Some(ticket) = self.ticket.take() {
-            self.pool.release(self.room, Some(ticket));
+            let (Pool { shared, group, .. }, need) = (&*self.pool, need(&self.options, self.room));
+            drop_contained(shared.decide(|state| state.leave_line(*group, need, ticket)));
         }
     }
 
@@ -195,9 +230,11 @@ impl Reserve {
         }
         let (may_wait, group) = (waker.is_some(), self.pool.group);
         let answer = self.pool.shared.decide(|state| {
-            let answer = match self.ticket.take() {
-                Some(ticket) => state.poll_reservation(group, self.room, ticket, &mut waker),
-                None => state.reserve(group, self.room, self.limited, &mut waker),
+            let answer = match self.ticket {
+                Some(ticket) => {
+                    state.poll_reservation(group, self.ask_of(state), ticket, &mut waker)
+                }
+                None => state.reserve(group, self.ask_of(state), &mut waker),
             };
             if let Reservation::Refused(cause) = &answer {
                 state.count_refusal(group, self.options.origin.label_row(), cause);
@@ -205,12 +242,13 @@ impl Reserve {
             answer
         });
         drop_contained(waker);
+        self.ticket = None;
         let grant = match answer {
             Reservation::Waiting(ticket) => {
                 self.ticket = Some(ticket);
                 return Poll::Pending;
             }
-            Reservation::Granted => Grant::Slot(self.room),
+            Reservation::Granted(room) => Grant::Slot(room),
             Reservation::Refused(Cause::Full(_)) if !may_wait => {
                 Grant::Refused(Cause::WouldDeadlock)
             }
@@ -238,12 +276,6 @@ impl Future for Reserve {
 impl Drop for Reserve {
     fn drop(&mut self) {
         self.leave_line();
-    }
-}
-
-impl Pool {
-    fn release(&self, room: Room, ticket: Option<Ticket>) {
-        drop_contained(self.shared.decide(|state| state.release(self.group, room, ticket)));
     }
 }
 

@@ -8,8 +8,8 @@ use super::Shared;
 use super::worker_slot::{WorkerRef, WorkerSlot};
 use crate::base::contain::drop_contained;
 use crate::base::parker::Parker;
+use crate::base::sync::atomic::{AtomicBool, Ordering};
 use crate::base::sync::{Mutex, Padded, thread};
-use crate::model::JobId;
 
 /// What Linux keeps of a thread's name.
 const NAME_BYTES: usize = 15;
@@ -37,8 +37,6 @@ struct Threads {
     exited: Vec<thread::JoinHandle<()>>,
     reaping: bool,
     last_key: ThreadKey,
-    /// For each worker that is blocked in `blocking_join`: the job it waits for, and its own jobs.
-    joins: Vec<(JobId, Vec<JobId>)>,
 }
 
 #[derive(Default)]
@@ -57,14 +55,28 @@ impl Registry {
             slots.push(None);
         }
         let (parker, name) = (Padded(Parker::new()), thread_name(&pool.settings.name, index));
-        slots[index].insert(WorkerRef::new(WorkerSlot { parker, index, name })).clone()
+        let publishing = AtomicBool::new(false);
+        slots[index].insert(WorkerRef::new(WorkerSlot { parker, publishing, index, name })).clone()
+    }
+
+    /// `index` must be a live worker's.
+    pub(super) fn slot(&self, index: usize) -> WorkerRef {
+        self.threads.lock().slots[index].clone().expect("a worker has its slot until it exits")
+    }
+
+    /// Waits for the few instructions, with no user code, between counting a job and publishing it.
+    pub(super) fn wait_for_publishers(&self) {
+        for slot in self.slots() {
+            while slot.publishing.load(Ordering::Acquire) {
+                thread::yield_now();
+            }
+        }
     }
 
     pub(super) fn free_slot(&self, slot: &WorkerRef) {
         self.threads.lock().slots[slot.index] = None;
     }
 
-    #[cfg(all(test, offlane_loom))]
     pub(super) fn slots(&self) -> Vec<WorkerRef> {
         self.threads.lock().slots.iter().flatten().cloned().collect()
     }
@@ -119,23 +131,6 @@ impl Registry {
         drop(threads);
         join(handles);
     }
-
-    /// Records that the worker running `own` waits for `awaited`, unless that closes a circle.
-    pub(super) fn begin_join(&self, own: Vec<JobId>, awaited: JobId) -> bool {
-        let joins = &mut self.threads.lock().joins;
-        let waits_for =
-            |job: &JobId| joins.iter().find(|join| join.1.contains(job)).map(|join| join.0);
-        let circular =
-            std::iter::successors(Some(awaited), waits_for).any(|job| own.contains(&job));
-        if !circular {
-            joins.push((awaited, own));
-        }
-        !circular
-    }
-
-    pub(super) fn end_join(&self, awaited: JobId) {
-        self.threads.lock().joins.retain(|join| join.0 != awaited);
-    }
 }
 
 fn join(handles: Vec<thread::JoinHandle<()>>) {
@@ -166,16 +161,5 @@ mod tests {
         }
         registry.forget(registry.expect_thread());
         assert_eq!(kept(&registry), (0, 1));
-    }
-
-    #[test]
-    fn a_join_that_has_ended_closes_no_circle() {
-        let (registry, [a, b, c, d]) = (Registry::default(), [(); 4].map(|()| JobId::next()));
-        assert!(registry.begin_join(vec![a], b) && registry.begin_join(vec![c], d));
-        registry.end_join(b);
-        assert_eq!(
-            [registry.begin_join(vec![b], a), registry.begin_join(vec![d], c)],
-            [true, false]
-        );
     }
 }

@@ -1,27 +1,11 @@
 //! What becomes of a job that the pool will not run.
 
-use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
-use std::sync::Arc;
-
 use super::submit::Refused;
 use super::{PendingJob, Pool, Queued};
 use crate::base::contain::contain;
-use crate::base::sync::per_thread;
 use crate::model::{Cause, ErrorKind, JobId, JobInfo, Options, Origin, Outcome, Start};
 use crate::sched::Refusal;
-use crate::task::{Job, current_pool};
-
-/// An evicted closure's destructor may submit, and so evict the next. Past this depth such drops
-/// wait for the outer ones to return, so that a long queue cannot overflow the stack.
-const MAX_NESTED_DROPS: usize = 8;
-
-per_thread! {
-    static NESTED_DROPS: Cell<usize> = Cell::new(0);
-}
-per_thread! {
-    static DEFERRED_DROPS: RefCell<VecDeque<(Arc<dyn Job>, Cause)>> = RefCell::new(VecDeque::new());
-}
+use crate::task::{current_pool, discard};
 
 impl Pool {
     pub(super) fn report_rejection(&self, id: JobId, origin: &Origin, reason: ErrorKind) {
@@ -35,7 +19,7 @@ impl Pool {
     pub(super) fn apply_policy(&self, refused: Refused, options: &Options) {
         let Refusal { job, outcome, cause } = refused.refusal;
         if !matches!(outcome, Outcome::CallerRan | Outcome::Delegated) {
-            return job.discard(cause);
+            return discard(job, cause);
         }
         // A delay counts from now, however long the handler keeps the job.
         let start =
@@ -56,20 +40,5 @@ pub(super) fn resolve_removed(job: Queued, cause: Cause) {
         let pool = current_pool(&*job);
         Pool::of(&**pool).report_rejection(job.header().id, &job.header().origin, cause.kind());
     }
-    discard_without_deep_nesting(job, cause);
-}
-
-fn discard_without_deep_nesting(job: Arc<dyn Job>, cause: Cause) {
-    let depth = NESTED_DROPS.with(Cell::get);
-    let mut next = Some((job, cause));
-    if depth >= MAX_NESTED_DROPS {
-        // Fails only while the thread is ending. The job is then dropped here after all.
-        let _ = DEFERRED_DROPS.try_with(|deferred| deferred.borrow_mut().extend(next.take()));
-    }
-    NESTED_DROPS.with(|nested| nested.set(depth + 1));
-    while let Some((job, cause)) = next {
-        job.discard(cause);
-        next = DEFERRED_DROPS.try_with(|deferred| deferred.borrow_mut().pop_front()).ok().flatten();
-    }
-    NESTED_DROPS.with(|nested| nested.set(depth));
+    discard(job, cause);
 }

@@ -3,14 +3,17 @@
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::{Pool, Queued, current};
+use super::shared::Guard;
+use super::worker_slot::WorkerRef;
+use super::{Pool, Queued, Shared, current};
 use crate::base::clock::{NEVER, Tick};
 use crate::base::parker::Parker;
-use crate::model::Outcome;
-use crate::sched::Inline;
+use crate::base::sync::atomic::Ordering;
+use crate::model::{JobId, Outcome};
+use crate::sched::{GroupId, Inline, ROOT, Run};
 use crate::task::{self, Job, RunContext, Scheduler, current_pool};
 
-/// A job that yields may go back to a queue that has no thread left but the one that waits for it.
+/// A job that yields, or that a cap holds back, may find no thread but the one that waits for it.
 const LOOK_AGAIN_AFTER: Tick = 1_000_000;
 
 impl Pool {
@@ -76,18 +79,17 @@ impl Pool {
         // Outside a job, a worker may already hold the very job that it is asked to wait for.
         let in_a_job = current::worker_index(&self.shared).zip(task::current::worker_job_ids());
         let Some((worker, own_jobs)) = in_a_job else { return false };
-        let (registry, id) = (&self.shared.registry, job.header().id);
         // Recorded only while parked: a job that runs inline makes records of its own.
         loop {
-            let retry_at = self.run_inline(worker, job);
+            let (retry_at, awaited) = self.run_inline(worker, job);
             if job.header().is_done() {
                 return true;
             }
-            if !registry.begin_join(own_jobs.clone(), id) {
+            if !self.shared.joins.begin(own_jobs.clone(), awaited) {
                 return false;
             }
             self.park_until_done(job, retry_at);
-            registry.end_join(id);
+            self.shared.joins.end(&own_jobs);
         }
     }
 
@@ -98,24 +100,70 @@ impl Pool {
         }
     }
 
-    /// Runs the job here if it is queued and due. Returns when to try again.
-    fn run_inline(&self, worker: usize, job: &dyn Job) -> Tick {
-        let (place, now) = (|| job.header().place(), self.clock().now());
-        let start = self.shared.decide(|state| state.start_inline(self.group, place(), now));
-        let (run, job) = match start {
-            Inline::Run(run, job) => (run, job),
-            Inline::NotDue(due) => return due,
-            Inline::NotQueued if job.can_yield() => return now + LOOK_AGAIN_AFTER,
-            Inline::NotQueued => return NEVER,
-        };
-        self.shared.locked.lock().running.begin(worker, &job, Some((self.group, now)));
-        let (outcome, ended) =
-            self.run_nested(&job, (Some(run.due), now), Some(&current_pool(&*job)));
-        self.shared.step(|locked| {
-            locked.running.end(worker);
-            locked.state.finish_inline(run, outcome, ended);
+    /// Runs the job here if it is queued and may start. Returns when to try again, and the running
+    /// jobs of which one must end first.
+    fn run_inline(&self, worker: usize, job: &dyn Job) -> (Tick, Vec<JobId>) {
+        let (now, mut awaited) = (self.clock().now(), vec![job.header().id]);
+        let ((start, guest), effects) = self.shared.step_at(now, |locked| {
+            let guest = !locked.running.has_job_of(worker, self.group);
+            let start = locked.state.start_inline(self.group, job.header().place(), guest, now);
+            match &start {
+                Inline::Run(run, job) => locked.running.begin(worker, job, Some(run)),
+                Inline::Blocked(obstacle) => {
+                    awaited = locked.running.causing(self.group, *obstacle)
+                }
+                _ => {}
+            }
+            (start, guest)
         });
-        job.publish().fire();
-        NEVER
+        self.shared.apply(effects);
+        let retry_at = match start {
+            Inline::Run(run, job) => {
+                self.finish_inline(worker, (run, guest), &job);
+                return (now, Vec::new());
+            }
+            Inline::NotDue(due) => due,
+            Inline::NotQueued if !job.can_yield() => NEVER,
+            Inline::NotQueued | Inline::Blocked(_) => now + LOOK_AGAIN_AFTER,
+        };
+        (retry_at, awaited)
+    }
+
+    fn finish_inline(&self, worker: usize, (run, guest): (Run, bool), job: &Queued) {
+        let host = current_pool(&**job);
+        let (outcome, ended) = self.run_nested(job, (Some(run.due), run.started), Some(&host));
+        let slot = self.shared.registry.slot(worker);
+        let mut locked = self.shared.locked.lock();
+        locked.running.end(worker);
+        locked.state.finish_inline(run, guest, outcome, ended);
+        self.shared.unlock_and_publish(locked, Some((Arc::clone(job), run.group)), &slot);
+    }
+}
+
+impl Shared {
+    /// Ends a step in which `worker` reported the `finished` job of a group, if any.
+    #[inline]
+    pub(super) fn unlock_and_publish(
+        self: &Arc<Self>,
+        locked: Guard<'_>,
+        finished: Option<(Queued, GroupId)>,
+        worker: &WorkerRef,
+    ) {
+        let of_lane = finished.as_ref().is_some_and(|(_, group)| *group != ROOT);
+        if of_lane {
+            worker.publishing.store(true, Ordering::Relaxed);
+        }
+        // Kept until the waiters for the job's slot have been woken too.
+        let mut wakeup = None;
+        let effects = Self::unlock_and(locked, || {
+            wakeup = finished.as_ref().map(|(job, _)| job.publish());
+            if of_lane {
+                worker.publishing.store(false, Ordering::Release);
+            }
+        });
+        // The job goes first, so that its handle's thread is the one to free it.
+        drop(finished);
+        wakeup.iter_mut().for_each(|wakeup| wakeup.fire());
+        self.apply(effects);
     }
 }

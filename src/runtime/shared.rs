@@ -6,15 +6,16 @@ use std::task::Waker;
 use super::events::Events;
 use super::hooks::ThreadHooks;
 use super::inspect::RunningJobs;
+use super::joins::Joins;
 use super::registry::Registry;
 use super::worker_slot::WorkerRef;
 use super::{Pool, RejectionHandler, reject};
-use crate::base::clock::Clock;
+use crate::base::clock::{Clock, Tick};
 use crate::base::contain::contain;
 use crate::base::parker::Parker;
 use crate::base::slab::Slot;
 use crate::base::sync::{Mutex, MutexGuard, Padded};
-use crate::model::{JobId, Limits, StaticSettings};
+use crate::model::{JobId, Limits, Name, StaticSettings};
 use crate::sched::{self, Payload, State, TimerOrder};
 use crate::task::Job;
 
@@ -64,7 +65,10 @@ pub(crate) struct Shared {
     /// Empty once the pool has terminated.
     pub(super) hooks: Mutex<Arc<ThreadHooks>>,
     pub(super) registry: Registry,
+    pub(super) joins: Joins,
     pub(super) timer_parker: Parker,
+    /// Held across the steps of a reconfiguration. No user code runs under it.
+    pub(super) reconfiguring: Mutex<()>,
 }
 
 impl Shared {
@@ -75,24 +79,36 @@ impl Shared {
             id: JobId::next().number(),
             settings: settings.clone(),
             clock: Clock::default(),
-            events: Events::new(&settings.name),
+            events: Events::new(&Name::new(&settings.name, None)),
             hooks: Mutex::new(Arc::new(hooks)),
             registry: Registry::default(),
+            joins: Joins::default(),
             timer_parker: Parker::new(),
+            reconfiguring: Mutex::new(()),
         })
     }
 
     /// Takes one step under the lock, and wakes the workers that it calls for. `step` must run no
     /// user code and drop no job or waker (invariant 4). The caller passes the effects on to `apply`.
-    #[inline]
     pub(super) fn step<T>(&self, step: impl FnOnce(&mut Locked) -> T) -> (T, Option<Box<Effects>>) {
-        let mut locked = self.locked.lock();
-        let value = step(&mut locked);
-        (value, Self::unlock(locked))
+        self.step_at(self.clock.now(), step)
     }
 
     #[inline]
-    pub(super) fn unlock(mut locked: Guard<'_>) -> Option<Box<Effects>> {
+    pub(super) fn step_at<T>(
+        &self,
+        now: Tick,
+        step: impl FnOnce(&mut Locked) -> T,
+    ) -> (T, Option<Box<Effects>>) {
+        let mut locked = self.locked.lock();
+        locked.state.set_time(now);
+        let value = step(&mut locked);
+        (value, Self::unlock_and(locked, || ()))
+    }
+
+    /// Unlocks, wakes the workers that the step calls for, and calls `then` before any user code.
+    #[inline]
+    pub(super) fn unlock_and(mut locked: Guard<'_>, then: impl FnOnce()) -> Option<Box<Effects>> {
         let unpark = locked.state.effects.unpark.take_if(|_| true);
         let effects = locked.state.effects.take();
         // Workers are woken before any user code, which could wait for what they are to run.
@@ -101,6 +117,7 @@ impl Shared {
             effects
                 .as_ref()
                 .inspect(|more| more.unpark_more.iter().for_each(|one| one.parker.unpark()));
+            then();
         });
         effects
     }

@@ -4,9 +4,12 @@ use std::mem;
 use std::sync::Arc;
 
 use super::{Pool, Queued, RejectionHandler};
-use crate::model::{Options, Origin, Outcome, Stats, TrySubmitError};
+use crate::base::clock::{NEVER, Tick};
+use crate::model::{Options, Outcome, Stats, TrySubmitError, Wait};
 use crate::sched::{Claim, Phase, Refusal, Request};
-use crate::task::{Boxed, Cell, Header, Job, JoinHandle, Plain, Work, expect_result, is_large};
+use crate::task::{
+    Boxed, Cell, Header, Job, JoinHandle, Plain, Work, expect_result, is_large, set_deadline,
+};
 
 /// A job that was counted and reported, and did not get in. Its handle is not yet resolved.
 pub(super) struct Refused {
@@ -18,25 +21,30 @@ pub(super) struct Refused {
 impl Pool {
     /// Makes a job that is in no queue yet.
     #[inline]
-    pub(crate) fn package<F, T>(self: &Arc<Self>, origin: Origin, closure: F) -> JoinHandle<T>
+    pub(crate) fn package<F, T>(self: &Arc<Self>, options: &Options, closure: F) -> JoinHandle<T>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
         if const { is_large::<F, T>() } {
-            self.package_work(origin, Boxed(Box::new(closure)))
+            self.package_work(options, Boxed(Box::new(closure)))
         } else {
-            self.package_work(origin, Plain(closure))
+            self.package_work(options, Plain(closure))
         }
     }
 
     #[inline]
     pub(crate) fn package_work<W: Work>(
         self: &Arc<Self>,
-        origin: Origin,
+        options: &Options,
         work: W,
     ) -> JoinHandle<W::Output> {
-        JoinHandle::new(Cell::new(Arc::clone(self) as _, origin, work))
+        JoinHandle::new(self.new_cell(options, work))
+    }
+
+    #[inline]
+    fn new_cell<W: Work>(self: &Arc<Self>, options: &Options, work: W) -> Arc<Cell<W>> {
+        Cell::new(Arc::clone(self) as _, options.origin.clone(), options.with_span, work)
     }
 
     /// Queues the handle's job, or does with it what the policy says.
@@ -54,7 +62,7 @@ impl Pool {
         options: &Options,
         unwrap: fn(W) -> F,
     ) -> Result<JoinHandle<W::Output>, TrySubmitError<F>> {
-        let cell = Cell::new(Arc::clone(self) as _, options.origin.clone(), work);
+        let cell = self.new_cell(options, work);
         let Err(refused) = self.admit(Arc::clone(&cell) as _, cell.header(), options, Claim::Try)
         else {
             return Ok(JoinHandle::new(cell));
@@ -73,19 +81,26 @@ impl Pool {
         claim: Claim,
     ) -> Result<(), Refused> {
         let now = self.clock().now();
-        let forced = options.forced && matches!(claim, Claim::Policy | Claim::Try);
-        let request = Request {
-            claim: if forced { Claim::Forced } else { claim },
+        let mut request = Request {
+            claim: claim_with(options, claim),
             priority: options.priority,
             label: options.origin.label_row(),
             due: options.start.due(self.clock(), now),
             max_wait: options.max_wait,
+            deadline: self.deadline_of(options),
+            key: options.key,
+            bytes: options.bytes,
+            from_inside: false,
         };
+        if let Some(deadline) = options.deadline {
+            set_deadline(&*job, deadline);
+        }
         #[cfg(feature = "test-util")]
         if request.due <= now {
             crate::task::paused_clock::hold_paused_clock(&*job);
         }
-        let (mut admitted, mut effects) = self.shared.step(|locked| {
+        let (mut admitted, mut effects) = self.shared.step_at(now, |locked| {
+            request.from_inside = self.is_called_from_inside(&locked.state);
             let admitted = locked.state.admit(self.group, job, request, now);
             // The handle of a job that was moved here looks at its first pool's clock.
             if matches!(admitted, Ok(true)) && std::ptr::addr_eq(self, &*header.pool) {
@@ -116,7 +131,23 @@ impl Pool {
         admitted
     }
 
+    #[inline]
+    pub(super) fn deadline_of(&self, options: &Options) -> Tick {
+        options.deadline.map_or(NEVER, |deadline| self.clock().tick_at(deadline))
+    }
+
     pub(crate) fn is_shut_down(&self) -> bool {
         self.read(|state, group| state.phase(group) != Phase::Running)
+    }
+}
+
+/// What the job's options make of the way in which it was submitted.
+#[inline]
+fn claim_with(options: &Options, claim: Claim) -> Claim {
+    match (claim, options.wait) {
+        (Claim::Policy | Claim::Try, _) if options.forced => Claim::Forced,
+        (Claim::Policy, Wait::Limited) => Claim::Wait { limited: true },
+        (Claim::Policy, Wait::Unlimited) => Claim::Wait { limited: false },
+        _ => claim,
     }
 }

@@ -46,7 +46,7 @@ impl Shared {
                 TimerStep::SleepUntil(until) => {
                     _ = self.timer_parker.park_until(&self.clock, until)
                 }
-                TimerStep::FindSlowJobs(..) => {}
+                TimerStep::FindSlowJobs(..) | TimerStep::Again => {}
                 TimerStep::Exit => return self.registry.exit(key),
             }
         }

@@ -9,7 +9,7 @@ use super::{Pool, Queued, Shared, current, worker_local};
 use crate::base::clock::Tick;
 use crate::base::contain::{catch, contain};
 use crate::base::spin;
-use crate::sched::{Run, Step, Visit, WORKER_SPIN};
+use crate::sched::{GroupId, Run, Step, Visit, WORKER_SPIN};
 use crate::task::{self, Runtime, current_pool};
 
 pub(super) fn main(launch: &Launch) {
@@ -100,9 +100,9 @@ impl Worker<'_> {
                 return self.visit(locked, Visit::Yielded(run, job), None);
             };
             let Some(next) = locked.state.run_next(&mut run, outcome, self.now) else {
-                return self.visit(locked, Visit::Finished(run, outcome), Some(job));
+                return self.visit(locked, Visit::Finished(run, outcome), Some((job, run.group)));
             };
-            locked.running.begin(self.slot.index, &next, Some((run.group, run.started)));
+            locked.running.begin(self.slot.index, &next, Some(&run));
             Shared::unlock_then(locked, || ());
             // The job goes first, so that its handle's thread is the one to free it.
             let mut wakeup = std::mem::replace(&mut job, next).publish();
@@ -115,17 +115,13 @@ impl Worker<'_> {
         &self,
         mut locked: Guard<'_>,
         visit: Visit<Queued>,
-        finished: Option<Queued>,
+        finished: Option<(Queued, GroupId)>,
     ) -> Step<Queued> {
         let step = locked.state.visit(self.slot, visit, self.now);
         if let Step::Run(run, job) = &step {
-            locked.running.begin(self.slot.index, job, Some((run.group, run.started)));
+            locked.running.begin(self.slot.index, job, Some(run));
         }
-        let effects = Shared::unlock(locked);
-        // Kept until the waiters for the job's slot have been woken too.
-        let mut wakeup = finished.map(|job| job.publish());
-        wakeup.iter_mut().for_each(|wakeup| wakeup.fire());
-        self.shared.apply(effects);
+        self.shared.unlock_and_publish(locked, finished, self.slot);
         step
     }
 

@@ -2,9 +2,13 @@
 
 use crate::base::parker::Parker;
 use crate::base::sync::Padded;
+use crate::base::sync::atomic::AtomicBool;
 
 pub(crate) struct WorkerSlot {
     pub(super) parker: Padded<Parker>,
+    /// It has counted a lane's job and not yet published the result. A lane's workers outlive it,
+    /// so this is what keeps it from terminating with a handle unresolved.
+    pub(super) publishing: AtomicBool,
     pub(super) index: usize,
     pub(super) name: String,
 }

@@ -1,10 +1,10 @@
 //! Whether a job gets in, and how one gets out without running.
 
 use super::group::Group;
-use super::{Entry, GroupId, Payload, Phase, Room, State};
+use super::{Entry, Expiry, GroupId, Need, Payload, Phase, Room, Standing, State};
 use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::Slot;
-use crate::model::{Cause, Growth, LabelRow, Load, Outcome, PolicyKind};
+use crate::model::{Cause, Growth, Key, LabelRow, Lack, NO_KEY, Outcome, PolicyKind};
 
 /// On what grounds a job asks for a place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,9 +13,11 @@ pub(crate) enum Claim {
     Policy,
     /// If there is no room, it is refused.
     Try,
-    /// It brings a reservation.
+    /// If there is no room, it waits in the line. `limited` applies `max_waiters`.
+    Wait { limited: bool },
+    /// It brings a reservation, which was made with its key and its bytes.
     Permit(Room),
-    /// It ignores the queue's capacity.
+    /// It ignores the limits on the queue, on keys' shares of it and on bytes.
     Forced,
     /// Only if it would start at once. A refusal is not counted: the job was merely an offer.
     SpareThread,
@@ -30,6 +32,19 @@ pub(crate) struct Request {
     pub(crate) due: Tick,
     /// Overrides the pool's `max_queue_wait`.
     pub(crate) max_wait: Option<Tick>,
+    pub(crate) deadline: Tick,
+    pub(crate) key: Key,
+    pub(crate) bytes: usize,
+    /// It comes from a job of one of the pools that are draining together.
+    pub(crate) from_inside: bool,
+}
+
+impl Request {
+    #[inline]
+    pub(crate) fn need(&self, now: Tick) -> Need {
+        let room = if self.due > now { Room::Queue } else { Room::Any };
+        Need { room, key: self.key, bytes: self.bytes }
+    }
 }
 
 #[derive(Debug)]
@@ -41,7 +56,7 @@ pub(crate) struct Refusal<J> {
 }
 
 impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
-    /// Returns whether the job's result is worth waiting for awake.
+    /// Queues the job, or puts it in the line. Returns whether its result is worth waiting for awake.
     #[inline]
     pub(crate) fn admit(
         &mut self,
@@ -50,47 +65,61 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         request: Request,
         now: Tick,
     ) -> Result<bool, Refusal<J>> {
+        self.set_time(now);
+        let need = request.need(now);
         let group = &mut self.groups[id];
-        if group.phase != Phase::Running {
-            return Err(group.refuse(job, request, None, now));
+        if !group.phase.admits(request.from_inside) || request.deadline <= now {
+            return Err(self.turn_away(id, job, request));
         }
-        let delayed = request.due > now;
         if group.limits.shed_target != NEVER {
             group.shed(now, &mut self.effects);
             // What that frees goes to those who were waiting before this job.
             self.dispatch(id);
         }
-        if !self.make_room(id, request, delayed) {
-            self.finish_step(id);
-            let load = self.load(id);
-            return Err(self.groups[id].refuse(job, request, Some(load), now));
+        if let Err(lack) = self.make_room(id, &request, need) {
+            return self.wait_or_refuse(id, job, request, need, lack).map(|()| false);
         }
-
-        let (group, threads) = (&mut self.groups[id], &mut self.threads);
-        let since = request.due.max(now);
-        let pool_wait =
-            if request.claim == Claim::Forced { NEVER } else { group.limits.max_queue_wait };
-        let deadline = since.saturating_add(request.max_wait.unwrap_or(pool_wait));
-        let pinned = !matches!(request.claim, Claim::Policy | Claim::Try);
-        let quick = !delayed && threads.busy() == 0 && threads.idle.expects_quick_result(now);
-        group.ledger.submitted(request.label);
-        let Request { priority, label, .. } = request;
-        group.queue.push(Entry { job, since, deadline, priority, label, pinned, delayed });
-        if delayed {
-            self.arm_timer(since);
-        } else {
-            threads.start_failed = false;
-            threads.idle.note_arrival(now);
-            let limits = &threads.limits;
-            if limits.growth == Growth::QueueFirst && threads.count < limits.core_threads {
-                // As in the JDK, even while other threads are idle.
-                threads.start(&mut self.effects);
-            }
-            self.watch_due_job(id, deadline, now);
-        }
+        let threads = &self.threads;
+        let quick =
+            need.room == Room::Any && threads.busy() == 0 && threads.idle.expects_quick_result(now);
+        self.accept(id, job, request, now);
         self.finish_step(id);
         self.note_queued(id);
         Ok(quick)
+    }
+
+    /// Queues a job for which there is room.
+    #[inline]
+    pub(super) fn accept(&mut self, id: GroupId, job: J, request: Request, now: Tick) {
+        let (group, threads) = (&mut self.groups[id], &mut self.threads);
+        let entry = group.register(job, request, now);
+        let Entry { since, deadline, delayed, .. } = entry;
+        group.enqueue(entry, now);
+        if delayed {
+            return self.arm_timer(id, since.min(deadline));
+        }
+        threads.start_failed = false;
+        threads.idle.note_arrival(now);
+        let limits = &threads.limits;
+        if limits.growth == Growth::QueueFirst && threads.count < limits.core_threads {
+            // As in the JDK, even while other threads are idle.
+            threads.start(&mut self.effects);
+        }
+        self.watch_due_job(id, deadline, now);
+        if request.key != NO_KEY {
+            self.start_if_over_share(id, request.key);
+        }
+    }
+
+    /// A job that was let in past its key's share, because a thread could be had, gets that thread
+    /// whatever the growth order.
+    fn start_if_over_share(&mut self, id: GroupId, key: Key) {
+        let group = &self.groups[id];
+        let before = group.keys.get(key).queued() - 1;
+        let is_over = group.key_lack(before, group.free_places().saturating_add(1)).is_some();
+        if is_over && self.spare_slots(id) > 0 {
+            self.promise(id, true);
+        }
     }
 
     #[inline]
@@ -100,110 +129,169 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     }
 
     #[inline]
-    fn make_room(&mut self, id: GroupId, request: Request, delayed: bool) -> bool {
-        let room = if delayed { Room::Queue } else { Room::Any };
+    fn make_room(&mut self, id: GroupId, request: &Request, need: Need) -> Result<(), Lack> {
         match request.claim {
-            Claim::Policy => {
-                self.has_room(id, room) || (!delayed && self.evict(id, request.priority))
+            Claim::Policy | Claim::Try => {
+                let found = self.find_room(id, need);
+                let Err(lack) = found.and_then(|_| self.judge_wait(id, request, need)) else {
+                    return Ok(());
+                };
+                let policy = self.groups[id].limits.policy;
+                let may_evict = (request.claim, policy, need.room)
+                    == (Claim::Policy, PolicyKind::DiscardOldest, Room::Any);
+                if may_evict {
+                    self.evict_for(id, (need, request.priority), lack)
+                } else {
+                    Err(lack)
+                }
             }
-            Claim::Try => self.has_room(id, room),
-            Claim::Permit(reserved) => {
-                self.groups[id].line.unreserve(reserved);
-                true
+            Claim::Wait { .. } => self.find_room(id, need).map(drop),
+            Claim::Permit(room) => {
+                self.groups[id].unreserve(Need { room, ..need }, self.now);
+                Ok(())
             }
-            Claim::Forced => true,
-            Claim::SpareThread => self.has_spare_thread(id),
+            Claim::Forced => Ok(()),
+            Claim::SpareThread => match self.find_room(id, need) {
+                Ok(Room::Any) if self.has_spare_thread(id) => Ok(()),
+                _ => Err(Lack::Room(self.load(id))),
+            },
         }
     }
 
-    /// Invariant 3.
-    #[inline]
-    pub(super) fn has_room(&self, id: GroupId, room: Room) -> bool {
-        let group = &self.groups[id];
-        let (used, capacity) = (group.places_used(), group.limits.queue_capacity);
-        if used < capacity {
-            return true;
-        }
-        let spare = self.spare_slots(id);
-        match room {
-            // The pool grows for a due job, so every thread that it may still start counts.
-            Room::Any => group.in_need_of_threads() < spare || used - spare < capacity,
-            // Permits make way by moving from the queue to idle threads.
-            Room::Queue => {
-                let idle = self.threads.count.saturating_sub(self.threads.busy() + group.held);
-                used - group.in_need_of_threads().min(idle).min(spare) < capacity
-            }
-        }
-    }
-
-    /// Whether a job would start at once, without the queue having to overflow first.
-    pub(crate) fn has_spare_thread(&self, id: GroupId) -> bool {
-        let (group, threads) = (&self.groups[id], &self.threads);
-        let reachable = threads.within_reach().saturating_sub(threads.busy() + threads.held);
-        group.phase == Phase::Running
-            && group.in_need_of_threads() < reachable.min(self.spare_slots(id))
-    }
-
-    /// Whether due jobs are waiting for a thread.
-    pub(crate) fn is_contended(&self) -> bool {
-        self.groups.iter().any(|group| group.backlog() > 0)
-    }
-
-    /// Evicts a job that does not rank above `priority`, if the policy is to and there is one.
     #[cold]
-    fn evict(&mut self, id: GroupId, priority: i32) -> bool {
-        let load = self.load(id);
-        let group = &mut self.groups[id];
-        let victim = group.queue.first_to_evict(group.promised);
-        let victim = victim.filter(|&slot| group.queue.entry(slot).priority <= priority);
-        victim.map(|slot| group.fail(slot, Cause::Evicted(load), &mut self.effects)).is_some()
+    fn wait_or_refuse(
+        &mut self,
+        id: GroupId,
+        job: J,
+        request: Request,
+        need: Need,
+        lack: Lack,
+    ) -> Result<(), Refusal<J>> {
+        let cause = match request.claim {
+            Claim::Wait { limited } => self.groups[id].bar_from_line(need, limited, lack),
+            _ => Some(Cause::Full(lack)),
+        };
+        let answer = match cause {
+            Some(cause) => Err(self.groups[id].refuse(job, &request, cause, need.room)),
+            None => Ok(self.line_up(id, job, request, need)),
+        };
+        self.finish_step(id);
+        answer
     }
 
-    pub(super) fn load(&self, id: GroupId) -> Load {
-        let group = &self.groups[id];
-        let narrow = |count: usize| u32::try_from(count).unwrap_or(u32::MAX);
-        let taken = group.in_need_of_threads().min(self.spare_slots(id));
-        Load {
-            busy: narrow(group.slots() + taken),
-            max_threads: narrow(group.limits.max_threads),
-            queued: narrow(group.places_used() - taken),
-            capacity: narrow(group.limits.queue_capacity),
+    /// Refuses a job that comes after shutdown or after its deadline.
+    #[cold]
+    fn turn_away(&mut self, id: GroupId, job: J, request: Request) -> Refusal<J> {
+        let (need, group) = (request.need(self.now), &mut self.groups[id]);
+        let is_open = group.phase.admits(request.from_inside);
+        let cause = if is_open { Cause::Deadline } else { Cause::ShutDown };
+        let refusal = group.refuse(job, &request, cause, need.room);
+        self.touch(id);
+        if let Claim::Permit(room) = request.claim {
+            self.release(id, Need { room, ..need });
         }
+        refusal
     }
 
-    /// Aborts job `job` if it is still in `slot` (invariant 7), and counts it as `outcome`.
+    /// Aborts job `job` if it is still in `slot` (invariant 7) or in the line, and counts it as
+    /// `outcome`.
     pub(crate) fn cancel(
         &mut self,
         id: GroupId,
         (slot, job): (Slot, u64),
         outcome: Outcome,
     ) -> bool {
-        let found = self.groups[id].queue.holds(slot, job);
-        if found {
-            let entry = self.groups[id].withdraw(slot, outcome);
-            self.effects.removed.push((entry.job, Cause::Aborted));
-            self.finish_step(id);
-        }
-        found
+        let group = &mut self.groups[id];
+        let found = if group.queue.holds(slot, job) {
+            Some(group.withdraw(slot, outcome, self.now).job)
+        } else {
+            group.take_waiting_job(job, self.now).map(|(job, request)| {
+                group.ledger.refused(request.label, outcome);
+                job
+            })
+        };
+        self.remove_aborted(id, found)
+    }
+
+    pub(super) fn remove_aborted(&mut self, id: GroupId, job: Option<J>) -> bool {
+        let Some(job) = job else { return false };
+        self.effects.removed.push((job, Cause::Aborted));
+        self.finish_step(id);
+        true
     }
 }
 
 impl<J: Payload, W> Group<J, W> {
-    /// `load` is `None` if the group is shut down.
-    fn refuse(&mut self, job: J, request: Request, load: Option<Load>, now: Tick) -> Refusal<J> {
+    /// Counts a job and its bytes in, and makes its entry.
+    #[inline]
+    pub(super) fn register(&mut self, job: J, request: Request, now: Tick) -> Entry<J> {
+        let Request { priority, label, key, bytes, .. } = request;
+        self.ledger.submitted(label);
+        self.bytes += bytes as u128;
+        let standing = match request.claim {
+            Claim::Policy | Claim::Try => Standing::Plain,
+            Claim::Wait { limited: true } | Claim::Permit(_) => Standing::Pinned,
+            Claim::Wait { limited: false } | Claim::SpareThread => Standing::Kept,
+            Claim::Forced => Standing::Forced,
+        };
+        let since = request.due.max(now);
+        let (wait, expiry) = match request.max_wait {
+            Some(wait) => (wait, Expiry::OwnWait),
+            None if standing == Standing::Forced => (NEVER, Expiry::PoolWait),
+            None => (self.limits.max_queue_wait, Expiry::PoolWait),
+        };
+        let (deadline, expiry) = match since.saturating_add(wait) {
+            waited_out if request.deadline < waited_out => (request.deadline, Expiry::Deadline),
+            waited_out => (waited_out, expiry),
+        };
+        let (delayed, order, chosen) = (request.due > now, 0, false);
+        Entry {
+            job,
+            since,
+            order,
+            deadline,
+            key,
+            bytes,
+            priority,
+            label,
+            standing,
+            expiry,
+            delayed,
+            chosen,
+        }
+    }
+
+    fn refuse(&mut self, job: J, request: &Request, cause: Cause, room: Room) -> Refusal<J> {
         let policy =
             if request.claim == Claim::Policy { self.limits.policy } else { PolicyKind::Abort };
-        let when_full = if policy == PolicyKind::Discard { Cause::Discarded } else { Cause::Full };
-        let cause = load.map_or(Cause::ShutDown, when_full);
-        let outcome = match policy {
-            PolicyKind::Custom => Outcome::Delegated,
-            // Nothing starts early, on the caller either.
-            PolicyKind::CallerRuns if load.is_some() && request.due <= now => Outcome::CallerRan,
-            _ => cause.outcome(),
+        let (outcome, cause) = match (policy, cause) {
+            (_, Cause::Deadline) => (Outcome::Expired, Cause::Deadline),
+            (PolicyKind::Custom, cause) => (Outcome::Delegated, cause),
+            (PolicyKind::Discard, Cause::Full(lack)) => {
+                (Outcome::Discarded, Cause::Discarded(lack))
+            }
+            // Nothing starts early on the caller, nor beside the jobs that its key is limited to.
+            (PolicyKind::CallerRuns, cause @ Cause::Full(_))
+                if room == Room::Any && !self.caps_key(request.key) =>
+            {
+                (Outcome::CallerRan, cause)
+            }
+            (_, cause) => (cause.outcome(), cause),
         };
         if request.claim != Claim::SpareThread {
             self.ledger.refused(request.label, outcome);
         }
         Refusal { job, outcome, cause }
+    }
+
+    pub(super) fn caps_key(&self, key: Key) -> bool {
+        key != NO_KEY && self.limits.max_running_per_key != usize::MAX
+    }
+}
+
+impl Phase {
+    #[inline]
+    pub(super) fn admits(self, from_inside: bool) -> bool {
+        self == Self::Running || (self == Self::Draining && from_inside)
     }
 }

@@ -1,38 +1,91 @@
 //! Sharing the pool's `max_threads` slots out among its groups.
 //!
 //! A group has a slot for each job that is running, for each that is promised a worker, and for
-//! each permit that does not fit in its queue. Which job keeps a promise is decided only when the
-//! worker comes, so that it takes the best job and not the one that it was woken for.
+//! each permit that does not fit in its queue. Without keys, which job keeps a promise is decided
+//! only when the worker comes, so that it takes the best job and not the one that it was woken for.
 
-use super::{GroupId, Payload, State};
+use super::{GroupId, Payload, ROOT, State};
 
 impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     /// Takes back the slots that group `id` no longer needs, and hands out all that are free.
     #[inline]
     pub(super) fn dispatch(&mut self, id: GroupId) {
         let group = &self.groups[id];
-        let changes = self.threads.free_slots() | group.held | group.line.len();
-        if changes > 0 || group.promised > group.queue.due() {
+        let changes = self.threads.free_slots() | group.held | group.line.len() | self.lanes.count;
+        if changes > 0 || group.promised > group.startable() || group.keys.are_in_use() {
             self.move_slots(id);
         }
     }
 
     fn move_slots(&mut self, id: GroupId) {
-        while self.groups[id].promised > self.groups[id].queue.due() {
+        while self.groups[id].promised > self.groups[id].startable() {
             self.revoke_promise(id);
         }
-        if self.groups[id].held > 0 {
+        self.groups[id].choose_for_promises(self.now);
+        let held = self.groups[id].held;
+        if held > 0 {
             self.review_held_slots(id);
         }
-        while self.threads.free_slots() > 0 && (0..self.groups.len()).any(|id| self.grant(id)) {}
+        if self.lanes.count == 0 {
+            return self.fill(id);
+        }
+        self.share_among_lanes(id);
+        if self.groups[id].held < held {
+            // That slot has no thread, so it may be of use only to a lane whose turn it is not.
+            (0..self.groups.len()).for_each(|id| self.fill_lane(id));
+        }
+    }
+
+    /// A lane has ended. Nobody falls idle by getting slots, so this needs no `finish_step`.
+    pub(super) fn share_freed_guarantee(&mut self) {
+        (0..self.groups.len()).for_each(|id| self.review_lane(id));
+        self.share_among_lanes(ROOT);
+        (0..self.groups.len()).for_each(|id| self.fill_lane(id));
+        self.threads.wake_for_promises(&mut self.effects);
+    }
+
+    /// Gives the group all the slots that it may have and has a use for, and serves its line.
+    #[inline]
+    fn fill(&mut self, id: GroupId) {
+        while self.grant(id) {}
         while self.serve_waiter(id) {}
+    }
+
+    fn fill_lane(&mut self, id: GroupId) {
+        self.fill(id);
+        self.review_lane(id);
+    }
+
+    fn share_among_lanes(&mut self, changed: GroupId) {
+        self.review_lane(changed);
+        // Their queues have gained places. Serving their lines at once would take slots out of turn.
+        let mut with_waiters = Vec::new();
+        while self.threads.free_slots() > 0 {
+            let Some(id) = self.next_lane().filter(|&id| self.spare_slots(id) > 0) else { break };
+            if self.grant(id) {
+                self.review_lane(id);
+                with_waiters
+                    .extend((id != changed && self.groups[id].line.len() > 0).then_some(id));
+            } else if self.groups[id].backlog() > 0 {
+                // No worker is free, and the pool does not grow for it.
+                break;
+            } else {
+                // Its waiters lack something else, which only a step of its own can bring.
+                self.note_demand(id, false);
+            }
+        }
+        with_waiters.into_iter().for_each(|id| self.fill_lane(id));
+        if self.groups[changed].line.len() + self.threads.free_slots() > 0 {
+            self.fill_lane(changed);
+        }
     }
 
     /// How many more slots the group could have now.
     #[inline]
     pub(super) fn spare_slots(&self, id: GroupId) -> usize {
-        let group = &self.groups[id];
-        group.limits.max_threads.saturating_sub(group.slots()).min(self.threads.free_slots())
+        let free = self.threads.free_slots();
+        let open = if self.lanes.guaranteed == 0 { free } else { self.unguaranteed(id, free) };
+        self.groups[id].slots_below_cap().min(open)
     }
 
     /// Gives the group one more slot, if it may have one and has a use for it.
@@ -44,30 +97,44 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     /// Puts a spare slot to use, for a job if there is a worker for it, or else for a permit.
     #[inline]
     pub(super) fn take_slot(&mut self, id: GroupId) -> bool {
+        if self.promise(id, false) {
+            return true;
+        }
         let group = &mut self.groups[id];
-        if group.backlog() > 0 && self.threads.provide(group.overflows(), &mut self.effects) {
+        let holds = group.excess_permits() > group.held;
+        group.held += usize::from(holds);
+        self.threads.held += usize::from(holds);
+        holds
+    }
+
+    /// Promises a worker to one more job, if there is such a job and a worker can be had.
+    /// If it is `urgent`, the pool grows for it whatever the growth order.
+    #[inline]
+    pub(super) fn promise(&mut self, id: GroupId, urgent: bool) -> bool {
+        let group = &mut self.groups[id];
+        let is_urgent = || urgent || group.overflows() || group.unused_guarantee() > 0;
+        let promised = group.backlog() > 0 && self.threads.provide(is_urgent, &mut self.effects);
+        if promised {
             group.promised += 1;
             self.threads.promises.push_back(id);
-        } else if group.excess_permits() > group.held {
-            group.held += 1;
-            self.threads.held += 1;
-        } else {
-            return false;
+            group.choose_for_promises(self.now);
         }
-        true
+        promised
     }
 
     /// A permit's slot never keeps a job of its own group from starting.
     #[cold]
-    pub(super) fn review_held_slots(&mut self, id: GroupId) {
+    fn review_held_slots(&mut self, id: GroupId) {
         let held = std::mem::take(&mut self.groups[id].held);
         self.threads.held -= held;
-        for _ in 0..held.min(self.spare_slots(id)) {
+        // The guarantees of other lanes do not take back what a permit already has.
+        let room = self.groups[id].slots_below_cap().min(self.threads.free_slots());
+        for _ in 0..held.min(room) {
             self.take_slot(id);
         }
     }
 
-    pub(super) fn revoke_promise(&mut self, id: GroupId) {
+    fn revoke_promise(&mut self, id: GroupId) {
         let last = self.threads.promises.iter().rposition(|&promised| promised == id);
         self.threads.promises.remove(last.expect("each promise of a group is listed"));
         self.groups[id].promised -= 1;
@@ -79,6 +146,17 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         while let Some(&id) = self.threads.promises.back().filter(|_| self.threads.busy() > workers)
         {
             self.revoke_promise(id);
+            self.groups[id].choose_for_promises(self.now);
         }
+    }
+
+    /// After a group's cap was lowered, revokes the promises that are above it.
+    pub(super) fn revoke_promises_above_cap(&mut self, id: GroupId) {
+        let group = &self.groups[id];
+        let allowed = group.limits.max_threads.saturating_sub(group.running + group.guests);
+        for _ in allowed..group.promised {
+            self.revoke_promise(id);
+        }
+        self.groups[id].choose_for_promises(self.now);
     }
 }

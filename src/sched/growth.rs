@@ -1,12 +1,11 @@
-//! Starting threads ahead of time, failing to start them, and changing the limits.
+//! Starting threads ahead of time, and failing to start them.
 
 use std::io;
 use std::sync::Arc;
 
-use super::{GroupId, Payload, Phase, ROOT, State, indexes};
-use crate::base::clock::Tick;
+use super::{GroupId, Payload, Phase, ROOT, Room, State};
 use crate::base::slab::Slot;
-use crate::model::{Cause, Limits};
+use crate::model::Cause;
 
 impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     /// Starts one thread if the pool is below its core size.
@@ -35,42 +34,23 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         self.revoke_unkept_promises();
         let cause = || Cause::SpawnFailed(Arc::clone(error));
         if self.threads.count == 0 {
-            for id in 0..self.groups.len() {
-                while let Some(slot) = self.groups[id].queue.best() {
-                    self.groups[id].fail(slot, cause(), &mut self.effects);
+            for group in &mut self.groups {
+                while let Some(slot) = group.queue.any_due() {
+                    group.fail(slot, cause(), self.now, &mut self.effects);
+                }
+                // Each would move up, try for a thread and fail, one inside the other.
+                for ticket in group.line.jobs(Room::Any) {
+                    group.dismiss(ticket, cause(), self.now, &mut self.effects);
                 }
             }
         } else if let Some((id, slot, job)) = triggering_job {
             // Live workers carry on, but the failure must not stretch the queue past its capacity.
             let group = &mut self.groups[id];
             let overfull = group.queued() > group.limits.queue_capacity;
-            if overfull && group.queue.holds(slot, job) && !group.queue.entry(slot).pinned {
-                group.fail(slot, cause(), &mut self.effects);
+            if overfull && group.queue.holds(slot, job) && !group.queue.entry(slot).is_pinned() {
+                group.fail(slot, cause(), self.now, &mut self.effects);
             }
         }
         self.finish_step_for_all();
-    }
-
-    /// Replaces a group's limits, which the caller has validated. The root's are the threads' too.
-    pub(crate) fn reconfigure(&mut self, id: GroupId, limits: Limits, now: Tick) {
-        let group = &mut self.groups[id];
-        let old = std::mem::replace(&mut group.limits, limits);
-        if indexes::needs(&old) != indexes::needs(&limits) {
-            group.queue.reindex(&limits);
-        }
-        if id == ROOT {
-            self.threads.reconfigure(limits, &mut self.effects);
-        }
-        self.threads.start_failed = false;
-        self.revoke_unkept_promises();
-        self.retime(id, &old, now);
-        self.finish_step_for_all();
-    }
-
-    pub(super) fn finish_step_for_all(&mut self) {
-        for id in 0..self.groups.len() {
-            self.finish_step(id);
-            self.note_queued(id);
-        }
     }
 }

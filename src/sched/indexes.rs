@@ -1,80 +1,103 @@
-//! Sorted views of the due jobs. Each exists only while a setting needs it.
+//! Sorted views of the due jobs, which depend on the settings. A plain job in a plain pool is in none.
 
 use std::collections::BTreeSet;
 
 use super::Entry;
 use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::Slot;
-use crate::model::{Limits, PolicyKind};
+use crate::model::{Key, Limits, NO_KEY, PolicyKind};
 
-#[derive(Clone, Debug, Default)]
-pub(super) struct Indexes {
-    /// The wait that is worth one priority level.
-    aging_step: Tick,
-    /// Service order under ageing. All jobs age alike, so the order never changes once set.
-    by_aged_priority: Option<BTreeSet<(i128, Slot)>>,
-    /// Eviction order: the lowest priority, then the oldest. Leaves out pinned jobs.
-    by_rank: Option<BTreeSet<(i32, Tick, Slot)>>,
-    /// Shedding order. Leaves out pinned jobs.
-    by_age: Option<BTreeSet<(Tick, Slot)>>,
-    latest: Tick,
+/// A job's place in the order of service: the lowest goes first.
+pub(super) type Rank = i128;
+
+/// The jobs whose eviction would make the kind of room that is lacking.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Victims {
+    Any,
+    WithBytes,
+    OfKey(Key),
 }
 
-/// The settings that indexes depend on: the ageing step, eviction and shedding.
-pub(super) fn needs(limits: &Limits) -> (Tick, bool, bool) {
-    (limits.aging_step, limits.policy == PolicyKind::DiscardOldest, limits.shed_target != NEVER)
+/// The settings that indexes depend on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Needs {
+    /// The wait that is worth one priority level. Without ageing no wait is as long.
+    aging_step: Tick,
+    evicts: bool,
+    sheds: bool,
+}
+
+impl Needs {
+    pub(super) fn of(limits: &Limits) -> Self {
+        let evicts = limits.policy == PolicyKind::DiscardOldest;
+        Self { aging_step: limits.aging_step, evicts, sheds: limits.shed_target != NEVER }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Indexes {
+    pub(super) needs: Needs,
+    /// Each key's jobs in service order. All jobs age alike, so the order never changes once set.
+    by_key: BTreeSet<(Key, Rank, Slot)>,
+    /// Eviction order: the lowest priority, then the oldest. Leaves out pinned jobs.
+    by_priority: BTreeSet<(Victims, i32, Tick, Slot)>,
+    /// Shedding order. Leaves out pinned jobs.
+    by_age: BTreeSet<(Tick, Slot)>,
 }
 
 impl Indexes {
-    /// `None` for a pool that needs none, which then pays one branch.
-    pub(super) fn for_limits(limits: &Limits) -> Option<Box<Self>> {
-        let (aging_step, evicts, sheds) = needs(limits);
-        let ages = aging_step != NEVER;
-        (ages || evicts || sheds).then(|| {
-            Box::new(Self {
-                aging_step,
-                by_aged_priority: ages.then(BTreeSet::new),
-                by_rank: evicts.then(BTreeSet::new),
-                by_age: sheds.then(BTreeSet::new),
-                latest: 0,
-            })
-        })
+    pub(super) fn new(needs: Needs) -> Self {
+        let (by_key, by_priority, by_age) = Default::default();
+        Self { needs, by_key, by_priority, by_age }
     }
 
-    /// Makes arrival times distinct and rising, since the sets have nothing else to order ties by.
-    pub(super) fn stamp(&mut self, arrival: Tick) -> Tick {
-        self.latest = arrival.max(self.latest.saturating_add(1));
-        self.latest
+    /// Whether plain jobs belong in any of the sets.
+    pub(super) fn cover_plain_jobs(&self) -> bool {
+        self.needs.evicts || self.needs.sheds
+    }
+
+    pub(super) fn rank<J>(&self, entry: &Entry<J>) -> Rank {
+        Rank::from(entry.order) - Rank::from(entry.priority) * Rank::from(self.needs.aging_step)
     }
 
     /// Adds `entry` to the sets that it belongs in, or takes it out of them.
     pub(super) fn update<J>(&mut self, slot: Slot, entry: &Entry<J>, present: bool) {
-        let head_start = i128::from(entry.priority) * i128::from(self.aging_step);
-        let aged = i128::from(entry.since) - head_start;
-        set_member(&mut self.by_aged_priority, (aged, slot), present);
-        if !entry.pinned {
-            set_member(&mut self.by_rank, (entry.priority, entry.since, slot), present);
-            set_member(&mut self.by_age, (entry.since, slot), present);
+        if entry.is_ranked() {
+            let rank = self.rank(entry);
+            set_member(&mut self.by_key, (entry.key, rank, slot), present);
+        }
+        if self.needs.evicts && !entry.is_pinned() {
+            let of_key = (entry.key != NO_KEY).then_some(Victims::OfKey(entry.key));
+            let with_bytes = (entry.bytes > 0).then_some(Victims::WithBytes);
+            for victims in [Some(Victims::Any), of_key, with_bytes].into_iter().flatten() {
+                let member = (victims, entry.priority, entry.order, slot);
+                set_member(&mut self.by_priority, member, present);
+            }
+        }
+        if self.needs.sheds && !entry.is_pinned() {
+            set_member(&mut self.by_age, (entry.order, slot), present);
         }
     }
 
-    pub(super) fn aged_order(&self) -> Option<impl Iterator<Item = Slot>> {
-        Some(self.by_aged_priority.as_ref()?.iter().map(|key| key.1))
+    pub(super) fn ranked(&self, key: Key) -> impl Iterator<Item = (Rank, Slot)> {
+        let from_first = self.by_key.range((key, Rank::MIN, 0)..);
+        from_first.map_while(move |&(of, rank, slot)| (of == key).then_some((rank, slot)))
     }
 
-    pub(super) fn eviction_order(&self) -> impl Iterator<Item = Slot> {
-        self.by_rank.iter().flatten().map(|key| key.2)
+    pub(super) fn eviction_order(&self, victims: Victims) -> impl Iterator<Item = Slot> {
+        let from_first = self.by_priority.range((victims, i32::MIN, 0, 0)..);
+        from_first.map_while(move |&(of, .., slot)| (of == victims).then_some(slot))
     }
 
     pub(super) fn shedding_order(&self) -> impl Iterator<Item = Slot> {
-        self.by_age.iter().flatten().map(|key| key.1)
+        self.by_age.iter().map(|key| key.1)
     }
 }
 
-fn set_member<K: Ord>(set: &mut Option<BTreeSet<K>>, key: K, present: bool) {
-    match set {
-        Some(set) if present => set.insert(key),
-        Some(set) => set.remove(&key),
-        None => false,
-    };
+pub(super) fn set_member<K: Ord>(set: &mut BTreeSet<K>, key: K, present: bool) {
+    if present {
+        set.insert(key);
+    } else {
+        set.remove(&key);
+    }
 }

@@ -1,47 +1,84 @@
-//! Permits, and the line of callers who wait for one.
+//! The line of those who wait for room, in an order that finds the next without a search.
+//!
+//! Waiters that need the same kind of room form a class, in which the first goes first. Only those
+//! firsts compete. The key with the fewest jobs queued leads, so if it is over its share all are.
 
-use std::collections::BTreeMap;
-use std::mem;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{GroupId, Payload, Phase, State};
-use crate::model::{Cause, LabelRow};
+use super::indexes::set_member;
+use super::{Need, Payload, Request, Room};
+use crate::base::clock::{NEVER, Tick};
+use crate::model::{Key, NO_KEY};
 
 /// A place in line. Lower tickets came first.
 pub(crate) type Ticket = u64;
 
-/// The kind of slot that a job needs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Room {
-    /// A thread or a place in the queue.
-    Any,
-    /// A place in the queue, for a job that is not due.
-    Queue,
+#[derive(Clone, Debug)]
+pub(super) enum Waiter<J, W> {
+    /// Gets a permit, and is woken. Carries its deadline, as does the next.
+    Permit(W, Tick),
+    /// Is only woken, so it holds nothing if it never comes back (invariant 11).
+    Notice(W, Tick),
+    /// Moves into the queue.
+    Job(J, Request),
 }
 
-#[derive(Debug)]
-pub(crate) enum Reservation {
-    Granted,
-    Waiting(Ticket),
-    Refused(Cause),
+/// The key, the room and, without a key, whether bytes are needed. A key's jobs keep their order.
+type Class = (Key, Room, bool);
+
+fn class_of(need: Need) -> Class {
+    (need.key, need.room, need.key == NO_KEY && need.bytes > 0)
+}
+
+/// How many jobs the waiter's key has queued, then its ticket.
+type Precedence = (usize, Ticket);
+
+/// Which of `Line::firsts` holds the waiters that need a place in the queue, or bytes.
+fn set_for(needs_queue: bool, needs_bytes: bool) -> usize {
+    2 * usize::from(needs_queue) + usize::from(needs_bytes)
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Line<W> {
+#[repr(C)] // What every job reads comes first.
+pub(super) struct Line<J, W> {
     /// Permits, by `Room`, including those granted to a waiter that has not yet woken.
-    reserved: [usize; 2],
-    /// By `Room`. With one list, a queue full of far-off jobs would hold up jobs that could run.
-    waiters: [BTreeMap<Ticket, W>; 2],
+    pub(super) reserved: [usize; 2],
+    all: BTreeMap<Ticket, (Need, Waiter<J, W>)>,
+    pub(super) reserved_bytes: u128,
+    /// The permits of waiters that have not yet woken.
+    pub(super) granted: BTreeMap<Ticket, Room>,
+    classes: BTreeSet<(Class, Ticket)>,
+    /// The first of each class, by [`set_for`].
+    firsts: [BTreeSet<Precedence>; 4],
+    /// Where in `firsts` each class is.
+    listed: BTreeMap<Class, (usize, Precedence)>,
+    by_job: BTreeMap<u64, Ticket>,
+    /// When waiters fall due or expire.
+    alarms: BTreeSet<(Tick, Ticket)>,
     last_ticket: Ticket,
 }
 
-impl<W> Line<W> {
+impl<J: Payload, W> Line<J, W> {
     pub(super) fn new() -> Self {
-        Self { reserved: [0; 2], waiters: [BTreeMap::new(), BTreeMap::new()], last_ticket: 0 }
+        let (all, granted, classes, firsts, listed, by_job, alarms) = Default::default();
+        let (reserved, reserved_bytes, last_ticket) = Default::default();
+        Self {
+            reserved,
+            all,
+            reserved_bytes,
+            granted,
+            classes,
+            firsts,
+            listed,
+            by_job,
+            alarms,
+            last_ticket,
+        }
     }
 
     #[inline]
     pub(super) fn len(&self) -> usize {
-        self.waiters[0].len() + self.waiters[1].len()
+        self.all.len()
     }
 
     #[inline]
@@ -49,103 +86,127 @@ impl<W> Line<W> {
         self.reserved[room as usize]
     }
 
-    pub(super) fn unreserve(&mut self, room: Room) {
-        self.reserved[room as usize] -= 1;
+    pub(super) fn permits(&self) -> usize {
+        self.reserved.iter().sum()
     }
 
-    /// Shutdown voids every permit, so that a forgotten one holds nothing up.
-    pub(super) fn void(&mut self, wake: &mut Vec<W>) {
-        self.reserved = [0; 2];
-        wake.extend(self.waiters.iter_mut().flat_map(|list| mem::take(list).into_values()));
+    pub(super) fn new_ticket(&mut self) -> Ticket {
+        self.last_ticket += 1;
+        self.last_ticket
     }
-}
 
-/// In each method, `waker` is taken if it is stored, and then holds the one that it replaced.
-impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
-    /// Reserves a slot, or joins the line if there is a `waker`. `limited` applies `max_waiters`.
-    ///
-    /// Every step hands free slots to the line before it ends, so whoever finds room here or in
-    /// `admit` overtakes nobody who could have used it.
-    pub(crate) fn reserve(
-        &mut self,
-        id: GroupId,
-        room: Room,
-        limited: bool,
-        waker: &mut Option<W>,
-    ) -> Reservation {
-        let has_room = self.has_room(id, room);
-        let group = &mut self.groups[id];
-        if group.phase != Phase::Running {
-            return Reservation::Refused(Cause::ShutDown);
+    /// For a waiter with a key, [`rank_key`](Self::rank_key) must follow. So too after `remove`.
+    pub(super) fn insert(&mut self, ticket: Ticket, need: Need, waiter: Waiter<J, W>) {
+        if let Waiter::Job(job, _) = &waiter {
+            self.by_job.insert(job.id(), ticket);
         }
-        if has_room {
-            group.line.reserved[room as usize] += 1;
-            self.finish_step(id);
-            return Reservation::Granted;
+        self.note_alarm(ticket, need, &waiter, true);
+        self.all.insert(ticket, (need, waiter));
+        self.classes.insert((class_of(need), ticket));
+        if need.key == NO_KEY && !self.listed.get(&class_of(need)).is_some_and(|it| it.1.1 < ticket)
+        {
+            self.rank_class(class_of(need), 0, true);
         }
-        if limited && waker.is_some() && group.line.len() >= group.limits.max_waiters {
-            return Reservation::Refused(Cause::TooManyWaiters(group.limits.max_waiters));
+    }
+
+    pub(super) fn remove(&mut self, ticket: Ticket) -> Option<(Need, Waiter<J, W>)> {
+        let (need, waiter) = self.all.remove(&ticket)?;
+        if let Waiter::Job(job, _) = &waiter {
+            self.by_job.remove(&job.id());
         }
-        let could_get_room = room == Room::Any || group.limits.queue_capacity > 0;
-        let Some(waker) = waker.take_if(|_| could_get_room) else {
-            return Reservation::Refused(Cause::Full(self.load(id)));
+        self.note_alarm(ticket, need, &waiter, false);
+        self.classes.remove(&(class_of(need), ticket));
+        if need.key == NO_KEY {
+            self.rank_class(class_of(need), 0, true);
+        }
+        Some((need, waiter))
+    }
+
+    fn note_alarm(&mut self, ticket: Ticket, need: Need, waiter: &Waiter<J, W>, present: bool) {
+        let moment = match waiter {
+            Waiter::Permit(_, deadline) | Waiter::Notice(_, deadline) => *deadline,
+            Waiter::Job(_, request) if need.room == Room::Queue => {
+                request.due.min(request.deadline)
+            }
+            Waiter::Job(_, request) => request.deadline,
         };
-        group.line.last_ticket += 1;
-        group.line.waiters[room as usize].insert(group.line.last_ticket, waker);
-        Reservation::Waiting(group.line.last_ticket)
-    }
-
-    /// Counts a job that was never submitted, because its reservation was refused.
-    pub(crate) fn count_refusal(&mut self, id: GroupId, label: LabelRow, cause: &Cause) {
-        self.groups[id].ledger.refused(label, cause.outcome());
-    }
-
-    pub(crate) fn poll_reservation(
-        &mut self,
-        id: GroupId,
-        room: Room,
-        ticket: Ticket,
-        waker: &mut Option<W>,
-    ) -> Reservation {
-        let group = &mut self.groups[id];
-        match (group.line.waiters[room as usize].get_mut(&ticket), waker) {
-            _ if group.phase != Phase::Running => return Reservation::Refused(Cause::ShutDown),
-            (None, _) => return Reservation::Granted,
-            (Some(stored), Some(newer)) => mem::swap(stored, newer),
-            (Some(_), None) => {}
+        if moment != NEVER {
+            set_member(&mut self.alarms, (moment, ticket), present);
         }
-        Reservation::Waiting(ticket)
     }
 
-    /// Gives up a permit, or a `ticket`, and passes on the slot if one was held.
-    pub(crate) fn release(&mut self, id: GroupId, room: Room, ticket: Option<Ticket>) -> Option<W> {
-        let group = &mut self.groups[id];
-        let waker = ticket.and_then(|ticket| group.line.waiters[room as usize].remove(&ticket));
-        if waker.is_none() && group.phase == Phase::Running {
-            group.line.unreserve(room);
-            self.finish_step(id);
+    /// Follows a change in a key's waiters, or in how many jobs it has.
+    pub(super) fn rank_key(&mut self, key: Key, queued: usize, may_start: bool) {
+        for room in [Room::Any, Room::Queue] {
+            self.rank_class((key, room, false), queued, may_start);
         }
-        waker
     }
 
-    /// Gives a permit to the longest waiter for whom there is room, if there is one.
-    #[inline]
-    pub(super) fn serve_waiter(&mut self, id: GroupId) -> bool {
-        self.groups[id].line.len() > 0 && self.serve_first(id)
-    }
-
-    fn serve_first(&mut self, id: GroupId) -> bool {
-        let line = &self.groups[id].line;
-        let first = |room: Room| Some((*line.waiters[room as usize].first_key_value()?.0, room));
-        let heads = [Room::Any, Room::Queue].into_iter().filter_map(first);
-        let served = heads.filter(|head| self.has_room(id, head.1)).min_by_key(|head| head.0);
-        let Some((ticket, room)) = served else { return false };
-        let line = &mut self.groups[id].line;
-        line.reserved[room as usize] += 1;
-        self.effects.wake.extend(line.waiters[room as usize].remove(&ticket));
-        if self.spare_slots(id) > 0 {
-            self.take_slot(id);
+    fn rank_class(&mut self, class: Class, queued: usize, may_start: bool) {
+        let first = self.classes.range((class, 0)..).next().filter(|first| first.0 == class);
+        let new = first.map(|&(_, ticket)| {
+            let needs_queue = class.1 == Room::Queue || !may_start;
+            (set_for(needs_queue, self.all[&ticket].0.bytes > 0), (queued, ticket))
+        });
+        let old = match new {
+            Some(new) => self.listed.insert(class, new),
+            None => self.listed.remove(&class),
+        };
+        if old != new {
+            old.inspect(|(set, precedence)| _ = self.firsts[*set].remove(precedence));
+            new.inspect(|(set, precedence)| _ = self.firsts[*set].insert(*precedence));
         }
-        true
+    }
+
+    /// The waiters to try, in order. If none of them can be served, none in the line can.
+    pub(super) fn firsts(&self) -> impl Iterator<Item = (Ticket, Need)> {
+        let mut firsts = self.firsts.each_ref().map(|set| set.first().copied());
+        firsts.sort_unstable();
+        firsts.into_iter().flatten().map(|(_, ticket)| (ticket, self.all[&ticket].0))
+    }
+
+    /// Whether a waiter lacks only what a free thread would give.
+    pub(super) fn awaits_thread(&self) -> bool {
+        [false, true].into_iter().any(|bytes| !self.firsts[set_for(false, bytes)].is_empty())
+    }
+
+    pub(super) fn has_waiter_like(&self, need: Need) -> bool {
+        self.listed.contains_key(&class_of(need))
+    }
+
+    pub(super) fn first_ticket(&self) -> Option<Ticket> {
+        self.all.keys().next().copied()
+    }
+
+    /// The first waiter of the class that `need` is in.
+    pub(super) fn first_like(&self, need: Need) -> Option<Ticket> {
+        Some(self.listed.get(&class_of(need))?.1.1)
+    }
+
+    pub(super) fn waker(&mut self, ticket: Ticket) -> Option<&mut W> {
+        match &mut self.all.get_mut(&ticket)?.1 {
+            Waiter::Permit(waker, _) | Waiter::Notice(waker, _) => Some(waker),
+            Waiter::Job(..) => None,
+        }
+    }
+
+    pub(super) fn ticket_of(&self, job: u64) -> Option<Ticket> {
+        self.by_job.get(&job).copied()
+    }
+
+    pub(super) fn request(&self, ticket: Ticket) -> Option<&Request> {
+        match &self.all.get(&ticket)?.1 {
+            Waiter::Job(_, request) => Some(request),
+            _ => None,
+        }
+    }
+
+    /// The waiting jobs that need `room`.
+    pub(super) fn jobs(&self, room: Room) -> Vec<Ticket> {
+        self.by_job.values().copied().filter(|ticket| self.all[ticket].0.room == room).collect()
+    }
+
+    pub(super) fn first_alarm(&self) -> Option<(Tick, Ticket)> {
+        self.alarms.first().copied()
     }
 }

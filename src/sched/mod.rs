@@ -13,18 +13,27 @@
 mod admission;
 mod dispatch;
 mod effects;
+mod entry;
+mod eviction;
+mod fair;
 mod group;
 mod growth;
 mod idle;
 mod indexes;
+mod inline;
+mod keys;
+mod lanes;
+mod leaving;
 mod lifecycle;
 mod line;
-#[allow(dead_code)]
 mod patience;
 mod queue;
+mod room;
+mod settings;
 mod snapshot;
 mod threads;
 mod timing;
+mod waiting;
 mod watchers;
 mod workers;
 
@@ -33,21 +42,33 @@ mod tests;
 
 pub(crate) use admission::{Claim, Refusal, Request};
 pub(crate) use effects::{Effects, TimerOrder};
+pub(crate) use entry::{Entry, Expiry, Standing};
 pub(crate) use group::{GroupId, ROOT};
 pub(crate) use idle::WORKER_SPIN;
+pub(crate) use indexes::Indexes;
+pub(crate) use inline::{Inline, Obstacle};
 pub(crate) use lifecycle::Phase;
-pub(crate) use line::{Reservation, Room, Ticket};
-pub(crate) use queue::Entry;
+pub(crate) use line::Ticket;
+pub(crate) use room::{Need, Room};
+pub(crate) use snapshot::KeyLoad;
 pub(crate) use timing::TimerStep;
+pub(crate) use waiting::{Ask, Reservation};
 pub(crate) use watchers::Until;
-pub(crate) use workers::{Inline, Run, Step, Visit};
+pub(crate) use workers::{Run, Step, Visit};
+
+use std::collections::BTreeSet;
 
 use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::Slot;
 use crate::model::Limits;
 use group::Group;
+use lanes::Lanes;
 use threads::Threads;
 use timing::Timer;
+
+/// The most jobs or keys that a step works through, where the rest can wait for another step
+/// (invariant 13).
+const STEP_LIMIT: usize = 1024;
 
 /// What the state machine needs from a job. None of it is user code.
 pub(crate) trait Payload {
@@ -60,12 +81,17 @@ pub(crate) trait Payload {
 #[repr(C)] // What every job writes comes first, to share a cache line with the lock.
 pub(crate) struct State<J, P, W> {
     threads: Threads<P>,
+    /// The latest time that a step was given.
+    now: Tick,
     /// By `GroupId`.
     groups: Vec<Group<J, W>>,
     /// What the current step leaves for its caller, who empties it before unlocking.
     pub(crate) effects: Effects<J, P, W>,
+    lanes: Lanes,
     timer: Timer,
     timer_idle_since: Tick,
+    /// For each group with something to time, a moment that is not after the first such thing.
+    alarms: BTreeSet<(Tick, GroupId)>,
 }
 
 impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
@@ -75,8 +101,29 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
             threads,
             groups,
             effects: Effects::new(),
+            now: 0,
+            lanes: Lanes::new(),
+            alarms: BTreeSet::new(),
             timer: Timer::Off,
             timer_idle_since: NEVER,
+        }
+    }
+
+    /// Comes before each step that does not take the time as an argument.
+    #[inline]
+    pub(crate) fn set_time(&mut self, now: Tick) {
+        self.now = self.now.max(now);
+    }
+
+    /// Ends a step that may have changed any group.
+    pub(crate) fn finish_step_for_all(&mut self) {
+        if self.lanes.count > 0 {
+            // All first, so that no slot is given out on an old account of a guarantee.
+            (0..self.groups.len()).for_each(|id| self.review_lane(id));
+        }
+        for id in (0..self.groups.len()).rev() {
+            self.finish_step(id);
+            self.note_queued(id);
         }
     }
 

@@ -1,53 +1,64 @@
-//! The order in which jobs leave: by priority, first in first out, and never before they are due.
+//! Where jobs wait, and the order among those of one key: by priority, first in first out, and
+//! never before they are due.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::mem;
+use std::{iter, mem};
 
-use super::Payload;
-use super::indexes::Indexes;
+use super::indexes::{Indexes, Needs, Rank, Victims, set_member};
+use super::{Entry, Payload, STEP_LIMIT};
 use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::{List, Slab, Slot};
-use crate::model::{LabelRow, Limits};
+use crate::model::{Key, Limits, NO_KEY};
 
-#[derive(Clone, Debug)]
-pub(crate) struct Entry<J> {
-    pub(crate) job: J,
-    /// When it became due, or will.
-    pub(crate) since: Tick,
-    /// When it expires unless it has started.
-    pub(crate) deadline: Tick,
-    pub(crate) priority: i32,
-    pub(crate) label: LabelRow,
-    /// It was promised its place, so it is neither evicted nor shed.
-    pub(crate) pinned: bool,
-    pub(crate) delayed: bool,
-}
+/// How many priority levels [`Queue::ahead_of`] adds up.
+const COUNTED_LEVELS: usize = 32;
 
 #[derive(Clone, Debug)]
 #[repr(C)] // What every job writes comes first.
 pub(super) struct Queue<J> {
+    /// Includes the chosen jobs.
     due: usize,
-    /// Priority 0, kept out of `levels` so that a pool without priorities never searches.
+    /// The due jobs with no priority and no key, which need no index.
     normal: List,
+    last_order: Tick,
     slab: Slab<Entry<J>>,
+    /// Whether even those jobs are in an index, or in one that is being built.
+    indexes_all: bool,
+    /// The other due jobs, by arrival.
+    ranked: List,
+    chosen: List,
+    chosen_count: usize,
     delayed: usize,
-    levels: BTreeMap<i32, List>,
     by_due_time: BTreeMap<Tick, List>,
+    /// How many ranked jobs each priority other than 0 has.
+    levels: BTreeMap<i32, usize>,
+    /// The sum of `levels`.
+    prioritized: usize,
     deadlines: BTreeSet<(Tick, Slot)>,
-    indexes: Option<Box<Indexes>>,
+    indexes: Indexes,
+    /// The indexes for settings that are about to apply, and the slot up to which they are built.
+    next_indexes: Option<Box<(Indexes, Slot)>>,
 }
 
 impl<J: Payload> Queue<J> {
     pub(super) fn new(limits: &Limits) -> Self {
+        let indexes = Indexes::new(Needs::of(limits));
         Self {
             due: 0,
             normal: List::EMPTY,
+            last_order: 0,
             slab: Slab::new(),
+            indexes_all: indexes.cover_plain_jobs(),
+            ranked: List::EMPTY,
+            chosen: List::EMPTY,
+            chosen_count: 0,
             delayed: 0,
-            levels: BTreeMap::new(),
             by_due_time: BTreeMap::new(),
+            levels: BTreeMap::new(),
+            prioritized: 0,
             deadlines: BTreeSet::new(),
-            indexes: Indexes::for_limits(limits),
+            indexes,
+            next_indexes: None,
         }
     }
 
@@ -59,6 +70,11 @@ impl<J: Payload> Queue<J> {
     #[inline]
     pub(super) fn delayed(&self) -> usize {
         self.delayed
+    }
+
+    #[inline]
+    pub(super) fn chosen(&self) -> usize {
+        self.chosen_count
     }
 
     /// The entry in `slot`, which must be occupied.
@@ -74,105 +90,178 @@ impl<J: Payload> Queue<J> {
 
     #[inline]
     pub(super) fn push(&mut self, mut entry: Entry<J>) -> Slot {
+        let deadline = entry.deadline;
         let slot = if entry.delayed {
             self.delayed += 1;
             self.slab.push_back(self.by_due_time.entry(entry.since).or_insert(List::EMPTY), entry)
         } else {
             self.due += 1;
-            if let Some(indexes) = &mut self.indexes {
-                entry.since = indexes.stamp(entry.since);
-            }
-            let list = match entry.priority {
-                0 => &mut self.normal,
-                priority => self.levels.entry(priority).or_insert(List::EMPTY),
-            };
+            self.last_order = entry.since.max(self.last_order + 1);
+            entry.order = self.last_order;
+            let is_ranked = entry.is_ranked();
+            let list = if is_ranked { &mut self.ranked } else { &mut self.normal };
             let slot = self.slab.push_back(list, entry);
-            self.index(slot, true);
+            if is_ranked || self.indexes_all {
+                self.index(slot, true);
+            }
             slot
         };
+        if deadline != NEVER {
+            set_member(&mut self.deadlines, (deadline, slot), true);
+        }
         self.entry(slot).job.set_slot(slot);
         slot
     }
 
     #[inline]
     pub(super) fn remove(&mut self, slot: Slot) -> Entry<J> {
-        let &Entry { delayed, since, priority, .. } = self.entry(slot);
+        let &Entry { delayed, deadline, .. } = self.entry(slot);
+        if deadline != NEVER {
+            set_member(&mut self.deadlines, (deadline, slot), false);
+        }
         if delayed {
-            self.delayed -= 1;
-            return remove_keyed(&mut self.slab, &mut self.by_due_time, since, slot);
+            return self.remove_delayed(slot);
         }
         self.due -= 1;
-        self.index(slot, false);
-        match priority {
-            0 => self.slab.remove(&mut self.normal, slot),
-            _ => remove_keyed(&mut self.slab, &mut self.levels, priority, slot),
-        }
+        self.unlist(slot)
     }
 
-    #[inline]
-    fn index(&mut self, slot: Slot, present: bool) {
-        let entry = self.slab.get(slot).expect("a queued slot is occupied");
-        if let Some(indexes) = &mut self.indexes {
-            indexes.update(slot, entry, present);
+    fn remove_delayed(&mut self, slot: Slot) -> Entry<J> {
+        self.delayed -= 1;
+        let due = self.entry(slot).since;
+        let list = self.by_due_time.get_mut(&due).expect("a delayed job is listed under its time");
+        let entry = self.slab.remove(list, slot);
+        if list.first().is_none() {
+            self.by_due_time.remove(&due);
         }
-        match (entry.deadline, present) {
-            (NEVER, _) => false,
-            (deadline, true) => self.deadlines.insert((deadline, slot)),
-            (deadline, false) => self.deadlines.remove(&(deadline, slot)),
-        };
+        entry
     }
 
-    /// The due job to start next.
+    /// Takes a due job out of its list and the indexes.
     #[inline]
-    pub(super) fn best(&self) -> Option<Slot> {
-        if self.levels.is_empty() { self.normal.first() } else { self.best_ranked() }
+    fn unlist(&mut self, slot: Slot) -> Entry<J> {
+        let entry = self.entry(slot);
+        let is_ranked = entry.is_ranked();
+        if entry.chosen {
+            self.chosen_count -= 1;
+            return self.slab.remove(&mut self.chosen, slot);
+        }
+        if is_ranked || self.indexes_all {
+            self.index(slot, false);
+        }
+        self.slab.remove(if is_ranked { &mut self.ranked } else { &mut self.normal }, slot)
+    }
+
+    /// Sets a due job aside for a worker that is coming. It keeps its slot.
+    pub(super) fn choose(&mut self, slot: Slot) {
+        let entry = Entry { chosen: true, ..self.unlist(slot) };
+        self.chosen_count += 1;
+        self.slab.push_back(&mut self.chosen, entry);
+    }
+
+    /// Puts the job that was chosen last back where it was, and returns its key.
+    pub(super) fn unchoose(&mut self) -> Key {
+        let slot = self.chosen.last().expect("a job is chosen");
+        let entry = Entry { chosen: false, ..self.unlist(slot) };
+        let (key, list) =
+            (entry.key, if entry.is_ranked() { &mut self.ranked } else { &mut self.normal });
+        self.slab.push_front(list, entry);
+        self.index(slot, true);
+        key
     }
 
     #[inline(never)]
-    fn best_ranked(&self) -> Option<Slot> {
-        self.service_order().next()
+    fn index(&mut self, slot: Slot, present: bool) {
+        let entry = self.slab.get(slot).expect("a queued slot is occupied");
+        self.indexes.update(slot, entry, present);
+        if let Some(next) = &mut self.next_indexes {
+            next.0.update(slot, entry, present);
+        }
+        if entry.priority != 0 {
+            let count = self.levels.entry(entry.priority).or_default();
+            let adjust = |count: usize| if present { count + 1 } else { count - 1 };
+            (*count, self.prioritized) = (adjust(*count), adjust(self.prioritized));
+            if *count == 0 {
+                self.levels.remove(&entry.priority);
+            }
+        }
     }
 
-    /// The due jobs, in the order in which they would start.
-    pub(super) fn service_order(&self) -> impl Iterator<Item = Slot> {
-        let aged = self.indexes.as_ref().and_then(|indexes| indexes.aged_order());
-        let strict = aged.is_none().then(|| {
-            let urgent = self.levels.range(1..).rev().map(|(_, list)| *list);
-            let background = self.levels.range(..0).rev().map(|(_, list)| *list);
-            self.slots(urgent.chain([self.normal]).chain(background))
-        });
-        aged.into_iter().flatten().chain(strict.into_iter().flatten())
+    /// The job for a worker to take: the first chosen one, or else the best without a key.
+    #[inline]
+    pub(super) fn next(&self) -> Option<Slot> {
+        match (self.chosen.first(), self.ranked.first()) {
+            (None, None) => self.normal.first(),
+            (chosen, _) => chosen.or_else(|| Some(self.first_of(NO_KEY)?.1)),
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn first_of(&self, key: Key) -> Option<(Rank, Slot)> {
+        self.order_of(key).next()
+    }
+
+    /// A key's due jobs that are not chosen, in the order in which they would start.
+    pub(super) fn order_of(&self, key: Key) -> impl Iterator<Item = (Rank, Slot)> {
+        let normal = self.slab.iter(if key == NO_KEY { self.normal } else { List::EMPTY });
+        let mut normal = normal.map(|(slot, entry)| (self.indexes.rank(entry), slot)).peekable();
+        let mut ranked = self.indexes.ranked(key).peekable();
+        iter::from_fn(move || match ranked.peek() {
+            Some(other) => normal.next_if(|plain| plain < other).or_else(|| ranked.next()),
+            None => normal.next(),
+        })
+    }
+
+    pub(super) fn chosen_order(&self) -> impl Iterator<Item = Slot> {
+        self.slab.iter(self.chosen).map(|(slot, _)| slot)
     }
 
     /// The jobs that are not due, soonest first.
     pub(super) fn delayed_order(&self) -> impl Iterator<Item = Slot> {
-        self.slots(self.by_due_time.values().copied())
+        self.by_due_time.values().flat_map(|list| self.slab.iter(*list).map(|(slot, _)| slot))
     }
 
-    fn slots(&self, lists: impl Iterator<Item = List>) -> impl Iterator<Item = Slot> {
-        lists.flat_map(|list| self.slab.iter(list).map(|(slot, _)| slot))
+    /// Some due job, whichever is cheapest to find.
+    pub(super) fn any_due(&self) -> Option<Slot> {
+        self.chosen.first().or(self.normal.first()).or(self.ranked.first())
     }
 
-    /// The job to evict, sparing the first `promised`, which threads are already coming for.
-    pub(super) fn first_to_evict(&self, promised: usize) -> Option<Slot> {
-        self.first_unpromised(self.indexes.as_ref()?.eviction_order(), promised)
+    /// About how many due jobs, other than chosen ones, have `priority` or a higher one.
+    pub(super) fn ahead_of(&self, priority: i32) -> usize {
+        let unchosen = self.due - self.chosen_count;
+        let mut levels = self.levels.range(priority..);
+        let counted: usize = levels.by_ref().take(COUNTED_LEVELS).map(|level| level.1).sum();
+        match levels.next() {
+            Some(_) => unchosen,
+            None if priority > 0 => counted,
+            None => counted + unchosen - self.prioritized,
+        }
     }
 
-    /// The job to shed first, sparing the first `promised`.
-    pub(super) fn first_to_shed(&self, promised: usize) -> Option<Slot> {
-        self.first_unpromised(self.indexes.as_ref()?.shedding_order(), promised)
-    }
-
-    fn first_unpromised(
+    /// The jobs to evict, in order, sparing the `promised` ones that threads are coming for.
+    pub(super) fn eviction_order(
         &self,
-        mut order: impl Iterator<Item = Slot>,
+        victims: Victims,
         promised: usize,
-    ) -> Option<Slot> {
-        let spared: BTreeSet<Slot> = self.service_order().take(promised).collect();
-        order.find(|slot| !spared.contains(slot))
+    ) -> impl Iterator<Item = Slot> {
+        self.unpromised(self.indexes.eviction_order(victims), promised)
     }
 
-    /// The earliest deadline among the due jobs.
+    /// The job to shed first, sparing the `promised` ones.
+    pub(super) fn first_to_shed(&self, promised: usize) -> Option<Slot> {
+        self.unpromised(self.indexes.shedding_order(), promised).next()
+    }
+
+    fn unpromised(
+        &self,
+        order: impl Iterator<Item = Slot>,
+        promised: usize,
+    ) -> impl Iterator<Item = Slot> {
+        let unchosen = self.order_of(NO_KEY).take(promised.saturating_sub(self.chosen_count));
+        let spared: BTreeSet<Slot> = unchosen.map(|(_, slot)| slot).collect();
+        order.filter(move |slot| !spared.contains(slot))
+    }
+
     pub(super) fn first_deadline(&self) -> Option<(Tick, Slot)> {
         self.deadlines.first().copied()
     }
@@ -185,25 +274,44 @@ impl<J: Payload> Queue<J> {
 
     /// When the job that has been due longest became so.
     pub(super) fn oldest_since(&self) -> Option<Tick> {
-        let heads = self.levels.values().chain([&self.normal]).filter_map(|list| list.first());
+        let heads = [self.normal, self.ranked].into_iter().filter_map(List::first);
         heads.map(|slot| self.entry(slot).since).min()
     }
 
-    /// Rebuilds the indexes for changed settings.
-    pub(super) fn reindex(&mut self, limits: &Limits) {
-        let mut slots: Vec<Slot> = self.service_order().collect();
-        slots.sort_by_key(|&slot| self.entry(slot).since);
-        let entries: Vec<Entry<J>> = slots.into_iter().map(|slot| self.remove(slot)).collect();
-        self.indexes = Indexes::for_limits(limits);
-        for entry in entries {
-            self.push(entry);
+    /// Builds a part of the indexes that `limits` will need. Returns whether more is left.
+    pub(super) fn prepare_for(&mut self, limits: &Limits) -> bool {
+        let needs = Needs::of(limits);
+        if needs == self.indexes.needs {
+            return false;
         }
+        self.next_indexes.take_if(|next| next.0.needs != needs);
+        let next = self.next_indexes.get_or_insert_with(|| Box::new((Indexes::new(needs), 0)));
+        self.indexes_all = true;
+        let (indexes, built) = &mut **next;
+        let end = self.slab.end().min(built.saturating_add(STEP_LIMIT as Slot));
+        for slot in mem::replace(built, end)..end {
+            if let Some(entry) = self.slab.get(slot).filter(|it| !it.delayed && !it.chosen) {
+                indexes.update(slot, entry, true);
+            }
+        }
+        end < self.slab.end()
+    }
+
+    /// Switches to the indexes for `limits`, and returns any that are now of no use.
+    pub(super) fn reindex(&mut self, limits: &Limits) -> Option<Indexes> {
+        while self.prepare_for(limits) {}
+        let mut unused = self.next_indexes.take()?.0;
+        if unused.needs == Needs::of(limits) {
+            mem::swap(&mut self.indexes, &mut unused);
+        }
+        self.indexes_all = self.indexes.cover_plain_jobs();
+        Some(unused)
     }
 
     /// Gives a burst's memory back once nothing is due.
     #[inline]
     pub(super) fn trim(&mut self) {
-        if self.due == 0 && self.slab.is_oversized(self.delayed) {
+        if self.due == 0 && self.slab.is_oversized(self.delayed) && self.delayed <= STEP_LIMIT {
             self.move_to_new_slab();
         }
     }
@@ -212,24 +320,11 @@ impl<J: Payload> Queue<J> {
     fn move_to_new_slab(&mut self) {
         let mut old = mem::replace(&mut self.slab, Slab::new());
         self.delayed = 0;
+        self.deadlines.clear();
         for mut list in mem::take(&mut self.by_due_time).into_values() {
             while let Some(slot) = list.first() {
                 self.push(old.remove(&mut list, slot));
             }
         }
     }
-}
-
-fn remove_keyed<K: Ord, T>(
-    slab: &mut Slab<T>,
-    lists: &mut BTreeMap<K, List>,
-    key: K,
-    slot: Slot,
-) -> T {
-    let list = lists.get_mut(&key).expect("a queued entry is listed under its key");
-    let value = slab.remove(list, slot);
-    if list.first().is_none() {
-        lists.remove(&key);
-    }
-    value
 }

@@ -1,14 +1,30 @@
 //! Read-only views of a group.
 
-use super::{Entry, GroupId, Payload, Phase, Room, State};
+use super::{Entry, GroupId, Payload, Phase, STEP_LIMIT, State};
 use crate::base::clock::{Tick, duration};
-use crate::model::{Ledger, Levels, Limits, Stats};
+use crate::model::{Key, Ledger, Levels, Limits, NO_KEY, Stats};
+
+/// How many jobs a key has.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct KeyLoad {
+    pub(crate) key: Key,
+    pub(crate) running: usize,
+    pub(crate) queued: usize,
+}
 
 impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
+    /// A lane's `max_threads` may be above the pool's: see `thread_limit`.
     pub(crate) fn limits(&self, id: GroupId) -> &Limits {
         &self.groups[id].limits
     }
 
+    /// The limits as users see them, with what a lane has from its pool filled in.
+    pub(crate) fn limits_in_force(&self, id: GroupId) -> Limits {
+        let (core_threads, max_threads) = (self.threads.limits.core_threads, self.thread_limit(id));
+        Limits { core_threads, max_threads, ..self.groups[id].limits }
+    }
+
+    #[inline]
     pub(crate) fn phase(&self, id: GroupId) -> Phase {
         self.groups[id].phase
     }
@@ -25,21 +41,25 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
             running: group.running + group.promised + group.inline,
             queued: group.queued(),
             delayed: group.queue.delayed(),
-            reserved: group.line.reserved(Room::Any) + group.line.reserved(Room::Queue),
+            reserved: group.line.permits(),
             waiters: group.line.len(),
+            bytes: group.held_bytes(),
+            keys: group.keys.count(),
         }
     }
 
     /// Everything but the pool's name and the labels' texts, which the caller adds.
     pub(crate) fn stats(&self, id: GroupId, now: Tick) -> Stats {
-        let group = &self.groups[id];
-        let oldest = group.queue.oldest_since().filter(|_| group.backlog() > 0);
+        let (group, waits) = (&self.groups[id], self.waits(id, now));
+        let oldest = group.queue.oldest_since().filter(|_| group.queue.due() > group.promised);
         Stats {
             largest_threads: self.threads.largest.max(self.threads.count),
             oldest_queued_age: oldest.map(|since| duration(now.saturating_sub(since))),
             busy_time: group.ledger.busy_time(group.running + group.inline, now),
-            elapsed: duration(now),
-            ..Stats::assemble(&group.limits, self.levels(id), self.ledger(id))
+            elapsed: duration(now.saturating_sub(group.timing.created)),
+            expected_wait: waits.map(|(expected, _)| duration(expected)),
+            patience: waits.and_then(|(_, patience)| patience).map(duration),
+            ..Stats::assemble(&self.limits_in_force(id), self.levels(id), self.ledger(id))
         }
     }
 
@@ -47,9 +67,34 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         self.groups[id].queue.due() + self.groups[id].queue.delayed()
     }
 
-    /// The jobs that have not started, in the order in which they would.
-    pub(crate) fn queue_head(&self, id: GroupId) -> impl Iterator<Item = &Entry<J>> {
+    /// Up to `limit` jobs that have not started, in the order in which they would.
+    pub(crate) fn queue_head(&self, id: GroupId, limit: usize) -> impl Iterator<Item = &Entry<J>> {
+        let group = &self.groups[id];
+        let slots = group.service_order(limit).into_iter().chain(group.queue.delayed_order());
+        slots.take(limit).map(|slot| group.queue.entry(slot))
+    }
+
+    /// Adds some keys from `first` on to `loads`. Returns where to go on, if anywhere.
+    pub(crate) fn key_loads(
+        &self,
+        id: GroupId,
+        first: Key,
+        loads: &mut Vec<KeyLoad>,
+    ) -> Option<Key> {
+        let mut keys = self.groups[id].keys.from(first.max(NO_KEY + 1));
+        let with_jobs = keys.by_ref().take(STEP_LIMIT).filter(|(_, it)| it.due + it.running > 0);
+        loads.extend(with_jobs.map(|(key, it)| KeyLoad {
+            key,
+            running: it.running,
+            queued: it.queued(),
+        }));
+        keys.next().map(|(key, _)| key)
+    }
+
+    /// The key's job that starts next.
+    pub(crate) fn next_of_key(&self, id: GroupId, key: Key) -> Option<&J> {
         let queue = &self.groups[id].queue;
-        queue.service_order().chain(queue.delayed_order()).map(|slot| queue.entry(slot))
+        let chosen = queue.chosen_order().find(|&slot| queue.entry(slot).key == key);
+        Some(&queue.entry(chosen.or_else(|| Some(queue.first_of(key)?.1))?).job)
     }
 }

@@ -63,14 +63,18 @@ impl<P: PartialEq> Threads<P> {
         }
     }
 
-    /// Finds a worker for a slot: a free one, or a new one if the growth order or `urgent` says so.
+    /// Finds a worker for a slot: a free one, or a new one if the growth order or `is_urgent` says so.
     #[inline]
-    pub(super) fn provide<J, W>(&mut self, urgent: bool, effects: &mut Effects<J, P, W>) -> bool {
+    pub(super) fn provide<J, W>(
+        &mut self,
+        is_urgent: impl FnOnce() -> bool,
+        effects: &mut Effects<J, P, W>,
+    ) -> bool {
         if self.busy() < self.count {
             return true;
         }
         let may_try = !self.start_failed || self.count == 0;
-        let grows = may_try && (urgent || self.count < self.within_reach());
+        let grows = may_try && (is_urgent() || self.count < self.within_reach());
         if grows {
             self.start(effects);
         }

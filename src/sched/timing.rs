@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use super::group::Group;
-use super::{Effects, Entry, GroupId, Payload, Phase, ROOT, State, TimerOrder};
+use super::{Effects, Entry, GroupId, Payload, Phase, ROOT, Room, STEP_LIMIT, State, TimerOrder};
 use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::Slot;
 use crate::model::{Cause, Limits};
@@ -14,6 +14,9 @@ const SHED_PATIENCE: Tick = 10;
 
 /// The least time that an idle timer thread stays, or a zero keep-alive would start one per job.
 const MIN_TIMER_KEEP_ALIVE: Tick = 1_000_000_000;
+
+/// The least time between two searches for slow jobs, or a tiny threshold would spin the timer.
+const MIN_SLOW_JOB_INTERVAL: Tick = 1_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Timer {
@@ -26,6 +29,8 @@ pub(super) enum Timer {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum TimerStep {
     SleepUntil(Tick),
+    /// More is due than one step does.
+    Again,
     /// Report the group's jobs that have run for this long, call `expect_slow_job`, and visit again.
     FindSlowJobs(GroupId, Tick),
     Exit,
@@ -33,6 +38,9 @@ pub(crate) enum TimerStep {
 
 #[derive(Clone, Debug)]
 pub(super) struct GroupTiming {
+    pub(super) created: Tick,
+    /// Its moment in `State::alarms`.
+    alarm: Tick,
     find_slow_jobs_at: Tick,
     /// Since when the oldest job has been over the target wait without a break.
     late_since: Tick,
@@ -40,17 +48,39 @@ pub(super) struct GroupTiming {
 }
 
 impl GroupTiming {
-    pub(super) const NEW: Self =
-        Self { find_slow_jobs_at: NEVER, late_since: NEVER, shedding_until: 0 };
+    pub(super) const NEW: Self = Self {
+        created: 0,
+        alarm: NEVER,
+        find_slow_jobs_at: NEVER,
+        late_since: NEVER,
+        shedding_until: 0,
+    };
 }
 
 impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
-    /// Sees to it that the timer thread visits at `moment` or earlier.
+    /// Sees to it that the timer thread visits group `id` at `moment` or earlier.
     #[inline]
-    pub(super) fn arm_timer(&mut self, moment: Tick) {
-        if moment == NEVER {
-            return;
+    pub(super) fn arm_timer(&mut self, id: GroupId, moment: Tick) {
+        if moment != NEVER {
+            self.bring_timer_forward(id, moment);
         }
+    }
+
+    fn set_alarm(&mut self, id: GroupId, moment: Tick) {
+        let old = std::mem::replace(&mut self.groups[id].timing.alarm, moment);
+        if old != moment {
+            self.alarms.remove(&(old, id));
+            self.alarms.extend((moment != NEVER).then_some((moment, id)));
+        }
+    }
+
+    pub(super) fn clear_alarm(&mut self, id: GroupId) {
+        self.groups[id].timing.find_slow_jobs_at = NEVER;
+        self.set_alarm(id, NEVER);
+    }
+
+    fn bring_timer_forward(&mut self, id: GroupId, moment: Tick) {
+        self.set_alarm(id, moment.min(self.groups[id].timing.alarm));
         self.timer_idle_since = NEVER;
         match self.timer {
             Timer::Off => {
@@ -78,26 +108,29 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     pub(super) fn watch_due_job(&mut self, id: GroupId, mut deadline: Tick, now: Tick) {
         let Group { limits, timing, .. } = &mut self.groups[id];
         if limits.slow_job_threshold != NEVER && timing.find_slow_jobs_at == NEVER {
-            timing.find_slow_jobs_at = now.saturating_add(limits.slow_job_threshold);
+            let threshold = limits.slow_job_threshold.max(MIN_SLOW_JOB_INTERVAL);
+            timing.find_slow_jobs_at = now.saturating_add(threshold);
             deadline = deadline.min(timing.find_slow_jobs_at);
         }
-        self.arm_timer(deadline);
+        self.arm_timer(id, deadline);
     }
 
     /// Notes when one of the group's running jobs will pass the threshold.
     pub(crate) fn expect_slow_job(&mut self, id: GroupId, moment: Tick) {
         let timing = &mut self.groups[id].timing;
+        let moment = moment.max(self.now.saturating_add(MIN_SLOW_JOB_INTERVAL));
         timing.find_slow_jobs_at = timing.find_slow_jobs_at.min(moment);
+        self.set_alarm(id, self.groups[id].next_alarm());
     }
 
     /// Follows a change of limits from `old`.
-    pub(super) fn retime(&mut self, id: GroupId, old: &Limits, now: Tick) {
+    pub(super) fn retime(&mut self, id: GroupId, old: &Limits) {
         let group = &mut self.groups[id];
         if old.slow_job_threshold != group.limits.slow_job_threshold {
             // In an idle pool too: a check set by the old threshold would stand in for the next job's.
-            let moment = if group.is_idle() { NEVER } else { now };
+            let moment = if group.is_idle() { NEVER } else { self.now };
             group.timing.find_slow_jobs_at = moment;
-            self.arm_timer(moment);
+            self.arm_timer(id, moment);
         }
         if old.keep_alive != self.groups[id].limits.keep_alive {
             self.rouse_timer();
@@ -106,18 +139,26 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
 
     /// Does what is due at `now`.
     pub(crate) fn timer_visit(&mut self, now: Tick) -> TimerStep {
+        self.set_time(now);
         self.timer = Timer::Awake;
-        let mut until = NEVER;
-        for id in 0..self.groups.len() {
-            self.ring(id, now);
-            let group = &mut self.groups[id];
-            if group.timing.find_slow_jobs_at <= now {
-                let threshold = group.limits.slow_job_threshold;
-                group.timing.find_slow_jobs_at =
-                    if group.is_idle() { NEVER } else { now.saturating_add(threshold) };
+        let (mut until, mut budget) = (NEVER, STEP_LIMIT);
+        while let Some(&(moment, id)) = self.alarms.first() {
+            if moment <= now {
+                if budget == 0 {
+                    return TimerStep::Again;
+                }
+                self.ring(id, now, &mut budget);
+            }
+            let slow_jobs = self.groups[id].take_slow_job_check(now);
+            let next = self.groups[id].next_alarm();
+            self.set_alarm(id, next);
+            if let Some(threshold) = slow_jobs {
                 return TimerStep::FindSlowJobs(id, threshold);
             }
-            until = until.min(group.next_alarm());
+            if next == moment && moment > now {
+                until = moment;
+                break;
+            }
         }
         if until == NEVER {
             self.timer_idle_since = self.timer_idle_since.min(now);
@@ -132,18 +173,26 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         TimerStep::SleepUntil(until)
     }
 
-    /// Does what is due in one group.
-    fn ring(&mut self, id: GroupId, now: Tick) {
-        let has_come = |first: &(Tick, Slot)| first.0 <= now;
-        while let Some((_, slot)) = self.groups[id].queue.first_delayed().filter(has_come) {
-            let entry = self.groups[id].queue.remove(slot);
+    /// Does what is due in one group, as far as `budget` goes.
+    fn ring(&mut self, id: GroupId, now: Tick, budget: &mut usize) {
+        *budget -= 1;
+        let mut take = |moment: Tick| {
+            let is_due = moment <= now && *budget > 0;
+            *budget -= usize::from(is_due);
+            is_due
+        };
+        while let Some((_, slot)) = self.groups[id].queue.first_delayed().filter(|it| take(it.0)) {
+            let entry = self.groups[id].dequeue(slot, now);
             self.watch_due_job(id, entry.deadline, now);
-            self.groups[id].queue.push(Entry { delayed: false, ..entry });
+            self.groups[id].enqueue(Entry { delayed: false, ..entry }, now);
             self.threads.start_failed = false;
         }
         let group = &mut self.groups[id];
-        while let Some((_, slot)) = group.queue.first_deadline().filter(has_come) {
-            group.expire(slot, &mut self.effects);
+        while let Some((_, slot)) = group.queue.first_deadline().filter(|it| take(it.0)) {
+            group.expire(slot, now, &mut self.effects);
+        }
+        while let Some((_, ticket)) = group.line.first_alarm().filter(|it| take(it.0)) {
+            group.ring_in_line(ticket, now, &mut self.effects);
         }
         group.watchers.ring_alarms(now, &mut self.effects.wake);
         self.finish_step(id);
@@ -155,12 +204,16 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         (self.timer, self.timer_idle_since) = (Timer::Off, NEVER);
         self.groups[ROOT].ledger.thread_spawn_failures += 1;
         for id in 0..self.groups.len() {
-            let group = &mut self.groups[id];
-            group.timing = GroupTiming::NEW;
+            self.clear_alarm(id);
+            let (group, cause) = (&mut self.groups[id], || Cause::SpawnFailed(Arc::clone(error)));
             while let Some((_, slot)) = group.queue.first_delayed() {
-                group.fail(slot, Cause::SpawnFailed(Arc::clone(error)), &mut self.effects);
+                group.fail(slot, cause(), self.now, &mut self.effects);
+            }
+            for ticket in group.line.jobs(Room::Queue) {
+                group.dismiss(ticket, cause(), self.now, &mut self.effects);
             }
             group.watchers.ring_alarms(NEVER, &mut self.effects.wake);
+            self.set_alarm(id, self.groups[id].next_alarm());
         }
         self.finish_step_for_all();
     }
@@ -170,12 +223,23 @@ impl<J: Payload, W> Group<J, W> {
     fn next_alarm(&self) -> Tick {
         let jobs = [self.queue.first_delayed(), self.queue.first_deadline()];
         let moments = jobs.into_iter().flatten().map(|first| first.0);
-        moments.chain(self.watchers.first_alarm()).fold(self.timing.find_slow_jobs_at, Tick::min)
+        let others = self.line.first_alarm().map(|first| first.0).into_iter();
+        let moments = moments.chain(others).chain(self.watchers.first_alarm());
+        moments.fold(self.timing.find_slow_jobs_at, Tick::min)
     }
 
-    pub(super) fn expire<P>(&mut self, slot: Slot, effects: &mut Effects<J, P, W>) {
-        let entry = self.queue.entry(slot);
-        self.fail(slot, Cause::Expired(entry.deadline.saturating_sub(entry.since)), effects);
+    /// The threshold, if it is time to look for slow jobs.
+    fn take_slow_job_check(&mut self, now: Tick) -> Option<Tick> {
+        let threshold = self.limits.slow_job_threshold;
+        let next = now.saturating_add(threshold.max(MIN_SLOW_JOB_INTERVAL));
+        (self.timing.find_slow_jobs_at <= now).then(|| {
+            self.timing.find_slow_jobs_at = if self.is_idle() { NEVER } else { next };
+            threshold
+        })
+    }
+
+    pub(super) fn expire<P>(&mut self, slot: Slot, now: Tick, effects: &mut Effects<J, P, W>) {
+        self.fail(slot, self.queue.entry(slot).expired(), now, effects);
     }
 
     /// Controlled delay: a queue that recovers by itself is left alone, and one that stays late
@@ -191,15 +255,17 @@ impl<J: Payload, W> Group<J, W> {
         if now >= self.timing.shedding_until && now - self.timing.late_since < interval {
             return;
         }
-        while let Some(slot) = self.first_late_job(now) {
-            self.fail(slot, Cause::Shed(target), effects);
+        for _ in 0..STEP_LIMIT {
+            let Some(slot) = self.first_late_job(now) else { break };
+            self.fail(slot, Cause::Shed(target), now, effects);
         }
         self.timing.late_since = NEVER;
         self.timing.shedding_until = now.saturating_add(interval);
     }
 
     fn first_late_job(&self, now: Tick) -> Option<Slot> {
-        let oldest = (self.backlog() > 0).then(|| self.queue.first_to_shed(self.promised))??;
+        let oldest = (self.queue.due() > self.promised)
+            .then(|| self.queue.first_to_shed(self.promised))??;
         let waited = now.saturating_sub(self.queue.entry(oldest).since);
         (waited > self.limits.shed_target).then_some(oldest)
     }

@@ -1,4 +1,4 @@
-//! Those who wait, with a time limit, for a group to fall idle or terminate.
+//! Those who wait, with a time limit, for a group to fall idle, close or terminate.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,8 +7,10 @@ use crate::base::clock::{NEVER, Tick};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Until {
-    /// Nothing is running or due.
+    /// Nothing is running or due, in the group or in its lanes.
     Idle,
+    /// It refuses work from outside.
+    Closed,
     Terminated,
 }
 
@@ -18,14 +20,15 @@ pub(super) struct Watchers<W> {
     all: BTreeMap<Ticket, (W, Tick)>,
     /// Kept apart, so that falling idle costs nothing for each of the other watchers.
     until_idle: BTreeSet<Ticket>,
+    until_closed: BTreeSet<Ticket>,
     alarms: BTreeSet<(Tick, Ticket)>,
     last_ticket: Ticket,
 }
 
 impl<W> Watchers<W> {
     pub(super) fn new() -> Self {
-        let (until_idle, alarms) = Default::default();
-        Self { all: BTreeMap::new(), until_idle, alarms, last_ticket: 0 }
+        let (until_idle, until_closed, alarms) = Default::default();
+        Self { all: BTreeMap::new(), until_idle, until_closed, alarms, last_ticket: 0 }
     }
 
     pub(super) fn first_alarm(&self) -> Option<Tick> {
@@ -50,9 +53,16 @@ impl<W> Watchers<W> {
         }
     }
 
+    pub(super) fn wake_at_close(&mut self, wake: &mut Vec<W>) {
+        while let Some(&ticket) = self.until_closed.first() {
+            wake.extend(self.remove(ticket));
+        }
+    }
+
     fn remove(&mut self, ticket: Ticket) -> Option<W> {
         let (waker, deadline) = self.all.remove(&ticket)?;
         self.until_idle.remove(&ticket);
+        self.until_closed.remove(&ticket);
         self.alarms.remove(&(deadline, ticket));
         Some(waker)
     }
@@ -61,7 +71,8 @@ impl<W> Watchers<W> {
 impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     pub(crate) fn has_reached(&self, id: GroupId, until: Until) -> bool {
         match until {
-            Until::Idle => self.groups[id].is_idle(),
+            Until::Idle => self.is_idle(id),
+            Until::Closed => self.groups[id].phase != Phase::Running,
             Until::Terminated => self.groups[id].phase == Phase::Terminated,
         }
     }
@@ -85,8 +96,9 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         watchers.all.insert(ticket, (waker.take_if(|_| !is_over)?, deadline));
         watchers.last_ticket = ticket;
         watchers.until_idle.extend((until == Until::Idle).then_some(ticket));
+        watchers.until_closed.extend((until == Until::Closed).then_some(ticket));
         watchers.alarms.extend((deadline != NEVER).then_some((deadline, ticket)));
-        self.arm_timer(deadline);
+        self.arm_timer(id, deadline);
         Some(ticket)
     }
 

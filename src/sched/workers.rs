@@ -1,10 +1,10 @@
 //! What a worker does next: run, sleep or exit.
 
 use super::group::Group;
-use super::{Effects, Entry, GroupId, Payload, Phase, ROOT, State};
+use super::{Effects, Entry, Expiry, GroupId, Payload, Phase, ROOT, STEP_LIMIT, Standing, State};
 use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::Slot;
-use crate::model::{LabelRow, Outcome};
+use crate::model::{Key, LabelRow, Outcome};
 
 /// One stretch of a job on a thread.
 #[derive(Clone, Copy, Debug)]
@@ -12,6 +12,8 @@ pub(crate) struct Run {
     pub(crate) group: GroupId,
     label: LabelRow,
     priority: i32,
+    pub(crate) key: Key,
+    pub(crate) bytes: usize,
     pub(crate) due: Tick,
     pub(crate) started: Tick,
 }
@@ -49,20 +51,12 @@ pub(crate) enum Step<J> {
     Exit,
 }
 
-/// The answer to a worker that waits for a job of its own pool.
-#[derive(Debug)]
-pub(crate) enum Inline<J> {
-    /// Run it now, then call `finish_inline`.
-    Run(Run, J),
-    NotDue(Tick),
-    NotQueued,
-}
-
 impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     /// Reports on the last job and takes the next in one step, so that the slot is free and the
     /// job counted before its handle resolves (invariant 6).
     #[inline]
     pub(crate) fn visit(&mut self, worker: &P, visit: Visit<J>, now: Tick) -> Step<J> {
+        self.set_time(now);
         let threads = &mut self.threads;
         let mut idle_since = now;
         match visit {
@@ -86,9 +80,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
                 // It trades its thread for the place of the job that takes it, so nothing overflows.
                 let group = &mut self.groups[run.group];
                 group.ledger.stopped(run.label, run.started, now);
-                let (Run { label, priority, .. }, since, deadline) = (run, now, NEVER);
-                let (pinned, delayed) = (true, false);
-                group.queue.push(Entry { job, since, deadline, priority, label, pinned, delayed });
+                group.enqueue(run.entry_for(job, now), now);
                 self.free_worker(run, now);
             }
         }
@@ -101,12 +93,15 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     /// group again. It turns `run` into the next job's and has no effects, or else it does nothing.
     #[inline(always)]
     pub(crate) fn run_next(&mut self, run: &mut Run, outcome: Outcome, now: Tick) -> Option<J> {
-        let (alone, group) = (self.groups.len() == 1, &mut self.groups[run.group]);
+        let group = &mut self.groups[run.group];
         let is_simple = group.backlog() > 0
-            && (group.held | group.line.len()) == 0
+            && (group.held | group.line.len() | self.lanes.count) == 0
             && group.limits.shed_target == NEVER
+            && group.patience.is_none()
+            && !group.keys.are_in_use()
+            && group.queue.chosen() == 0
             && self.threads.count <= self.threads.limits.max_threads;
-        let slot = group.queue.best().filter(|_| alone && is_simple)?;
+        let slot = group.queue.next().filter(|_| is_simple)?;
         (group.queue.entry(slot).deadline > now).then(|| {
             group.count_end(run, outcome, now);
             self.threads.idle.note_next_job();
@@ -118,7 +113,9 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
 
     #[inline]
     fn free_worker(&mut self, run: Run, now: Tick) {
-        self.groups[run.group].running -= 1;
+        let group = &mut self.groups[run.group];
+        group.running -= 1;
+        group.count_for(run.key, now, |it| it.running -= 1);
         self.threads.running -= 1;
         self.dispatch(run.group);
         self.check_idle(run.group);
@@ -138,11 +135,20 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         while let Some(&id) = self.threads.promises.front() {
             let group = &mut self.groups[id];
             let removed = self.effects.removed.len();
+            if removed >= STEP_LIMIT {
+                return Step::ComeBack;
+            }
             if group.limits.shed_target != NEVER {
                 group.shed(now, &mut self.effects);
             }
-            let slot = group.queue.best().expect("a promise is for a due job");
-            let started = group.start_or_expire(id, slot, now, &mut self.effects);
+            let slot = group.queue.next().expect("a promise is for a due job");
+            let started = match group.too_late(slot, now) {
+                Some(cause) => {
+                    group.fail(slot, cause, now, &mut self.effects);
+                    None
+                }
+                None => group.start_or_expire(id, slot, now, &mut self.effects),
+            };
             if started.is_some() {
                 (group.promised, group.running) = (group.promised - 1, group.running + 1);
                 self.threads.promises.pop_front();
@@ -157,7 +163,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
             }
         }
         let until = self.threads.retires_at(idle_since);
-        if self.groups[ROOT].phase != Phase::Running || until <= now {
+        if self.groups[ROOT].phase > Phase::Draining || until <= now {
             return self.retire();
         }
         if !self.effects.removed.is_empty() {
@@ -175,43 +181,45 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         threads.termination_holds += 1;
         Step::Exit
     }
+}
 
-    /// Hands job `job` to the worker that is about to wait for it, if it is still in `slot`.
-    pub(crate) fn start_inline(
-        &mut self,
-        id: GroupId,
-        (slot, job): (Slot, u64),
-        now: Tick,
-    ) -> Inline<J> {
-        let group = &mut self.groups[id];
-        if !group.queue.holds(slot, job) {
-            return Inline::NotQueued;
+impl Run {
+    /// The entry with which a job that yields goes back into the queue.
+    fn entry_for<J>(&self, job: J, now: Tick) -> Entry<J> {
+        Entry {
+            job,
+            since: now,
+            order: 0,
+            deadline: NEVER,
+            key: self.key,
+            bytes: self.bytes,
+            priority: self.priority,
+            label: self.label,
+            standing: Standing::Kept,
+            expiry: Expiry::PoolWait,
+            delayed: false,
+            chosen: false,
         }
-        let &Entry { since, delayed, .. } = group.queue.entry(slot);
-        if delayed && since > now {
-            return Inline::NotDue(since);
-        }
-        let started = group.start_or_expire(id, slot, now, &mut self.effects);
-        group.inline += usize::from(started.is_some());
-        self.finish_step(id);
-        started.map_or(Inline::NotQueued, |(run, job)| Inline::Run(run, job))
-    }
-
-    pub(crate) fn finish_inline(&mut self, run: Run, outcome: Outcome, now: Tick) {
-        self.groups[run.group].inline -= 1;
-        self.groups[run.group].count_end(&run, outcome, now);
     }
 }
 
 impl<J: Payload, W> Group<J, W> {
     #[inline(always)]
-    fn count_end(&mut self, run: &Run, outcome: Outcome, now: Tick) {
+    pub(super) fn count_end(&mut self, run: &Run, outcome: Outcome, now: Tick) {
         self.ledger.stopped(run.label, run.started, now);
         self.ledger.settled(run.label, outcome);
+        self.bytes -= run.bytes as u128;
+        if let Some(patience) = &mut self.patience {
+            patience.note_finished(
+                now.saturating_sub(run.started),
+                now.saturating_sub(run.due),
+                now,
+            );
+        }
     }
 
     #[inline]
-    fn start_or_expire<P>(
+    pub(super) fn start_or_expire<P>(
         &mut self,
         id: GroupId,
         slot: Slot,
@@ -220,7 +228,7 @@ impl<J: Payload, W> Group<J, W> {
     ) -> Option<(Run, J)> {
         // The timer thread may be late, or missing.
         if self.queue.entry(slot).deadline <= now {
-            self.expire(slot, effects);
+            self.expire(slot, now, effects);
             return None;
         }
         Some(self.start(id, slot, now))
@@ -228,8 +236,19 @@ impl<J: Payload, W> Group<J, W> {
 
     #[inline(always)]
     fn start(&mut self, group: GroupId, slot: Slot, started: Tick) -> (Run, J) {
-        let Entry { job, since: due, priority, label, .. } = self.queue.remove(slot);
+        let entry = self.queue.remove(slot);
+        let Entry { job, since: due, priority, label, key, bytes, delayed, chosen, .. } = entry;
+        if !chosen {
+            self.count_for(key, started, |it| {
+                if delayed {
+                    it.remove_delayed(key)
+                } else {
+                    it.due -= 1
+                }
+                it.running += 1;
+            });
+        }
         self.ledger.started(label, due, started);
-        (Run { group, label, priority, due, started }, job)
+        (Run { group, label, priority, key, bytes, due, started }, job)
     }
 }

@@ -8,22 +8,22 @@ use std::task::{Context, Poll};
 
 use super::cancellation::interrupt;
 use super::header::{ABORTED, HELD};
-use super::{Job, JoinHandle, current_pool};
+use super::{Job, JoinHandle, current_pool, discard};
 use crate::model::{Cause, JobId, JoinError, Outcome};
 
 /// Keeps the job from starting, or sets its token if it has. A queued job is counted as `outcome`.
 ///
 /// The flag comes first. Whoever is moving the job at that moment, from the queue to a thread or
 /// between a queue and a `PendingJob`, looks at it afterwards.
-pub(crate) fn withdraw(job: &dyn Job, outcome: Outcome) {
+pub(crate) fn withdraw(job: &Arc<dyn Job>, outcome: Outcome) {
     let header = job.header();
     if header.is_done() {
         return;
     }
     if header.set_and_probe(ABORTED, HELD) {
-        job.discard(Cause::Aborted);
-    } else if !current_pool(job).cancel(header, outcome) {
-        interrupt(job);
+        discard(Arc::clone(job), Cause::Aborted);
+    } else if !current_pool(&**job).cancel(header, outcome) {
+        interrupt(&**job);
     }
 }
 
@@ -47,7 +47,7 @@ impl AbortHandle {
     /// offlane::spawn_blocking(|| ()).abort_handle().abort();
     /// ```
     pub fn abort(&self) {
-        withdraw(&*self.job, Outcome::Aborted);
+        withdraw(&self.job, Outcome::Aborted);
     }
 
     /// Whether the job has a result.
@@ -139,7 +139,8 @@ impl<T> Future for AbortOnDrop<T> {
 
 impl<T> Drop for AbortOnDrop<T> {
     fn drop(&mut self) {
-        if let Some(handle) = &self.handle {
+        if let Some(handle) = &mut self.handle {
+            handle.leave();
             handle.abort();
         }
     }

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use super::header::{INTERRUPTED, TOKEN_TAKEN};
+use super::header::{HAS_DEADLINE, INTERRUPTED, TOKEN_TAKEN};
 use super::{Header, Job, current};
-use crate::base::clock::Clock;
+use crate::base::clock::{Clock, NEVER};
 use crate::base::parker::Parker;
 use crate::base::sync::Mutex;
 use crate::model::JobId;
@@ -21,10 +21,26 @@ pub(super) fn interrupt(job: &dyn Job) {
     sleepers.iter().for_each(|sleeper| sleeper.unpark());
 }
 
+/// Has the job's token count as set from `deadline` on.
+pub(crate) fn set_deadline(job: &dyn Job, deadline: Instant) {
+    job.with_extras(&mut |extras| extras.deadline = Some(deadline));
+    job.header().set(HAS_DEADLINE);
+}
+
+pub(crate) fn deadline_of(job: &dyn Job) -> Option<Instant> {
+    let mut deadline = None;
+    if job.header().has(HAS_DEADLINE) {
+        job.with_extras(&mut |extras| deadline = extras.deadline);
+    }
+    deadline
+}
+
 /// The running jobs that have asked for their token, for `shutdown_now` to reach.
 /// The flag says that it has been called.
 #[derive(Default)]
-pub(crate) struct Tokens(Mutex<(bool, BTreeMap<JobId, Arc<dyn Job>>)>);
+pub(crate) struct Tokens(Mutex<(bool, JobsById)>);
+
+type JobsById = BTreeMap<JobId, Arc<dyn Job>>;
 
 impl Tokens {
     fn add(&self, job: &Arc<dyn Job>) {
@@ -52,7 +68,8 @@ impl Tokens {
     }
 }
 
-/// Tells a running job that its result is no longer wanted. Aborting the job sets it, and so does
+/// Tells a running job that its result is no longer wanted. Aborting the job sets it, and so do
+/// its [deadline](crate::JobBuilder::deadline) and
 /// [`shutdown_now`](crate::ThreadPoolExecutor::shutdown_now). It is never cleared, and belongs to
 /// one job: it can be sent to other threads, and never concerns the worker's next job.
 ///
@@ -76,6 +93,8 @@ impl Tokens {
 #[derive(Clone)]
 pub struct CancellationToken {
     job: Option<Arc<dyn Job>>,
+    /// The token reads the clock itself, so that it is on time without the pool's timer.
+    deadline: Option<Instant>,
 }
 
 impl CancellationToken {
@@ -91,7 +110,8 @@ impl CancellationToken {
                 pool.common().tokens.add(job);
             }
         }
-        Self { job: frame.map(|frame| frame.0) }
+        let job = frame.map(|frame| frame.0);
+        Self { deadline: job.as_deref().and_then(deadline_of), job }
     }
 
     /// Whether the job has been asked to stop. Cheap enough for an inner loop.
@@ -107,6 +127,7 @@ impl CancellationToken {
     #[inline]
     pub fn is_cancelled(&self) -> bool {
         self.job.as_ref().is_some_and(|job| job.header().has(INTERRUPTED))
+            || self.deadline.is_some_and(|deadline| deadline <= Instant::now())
     }
 
     /// Sleeps for `span` and returns true, or returns false as soon as the token is set.
@@ -125,7 +146,8 @@ impl CancellationToken {
         job.with_extras(&mut |extras| extras.sleepers.push(Arc::clone(&parker)));
         if !self.is_cancelled() {
             let clock = Clock::default();
-            parker.park_until(&clock, clock.after(span));
+            let deadline = self.deadline.map_or(NEVER, |deadline| clock.tick_at(deadline));
+            parker.park_until(&clock, clock.after(span).min(deadline));
         }
         job.with_extras(&mut |extras| {
             extras.sleepers.retain(|sleeper| !Arc::ptr_eq(sleeper, &parker))

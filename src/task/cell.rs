@@ -10,8 +10,10 @@ use std::mem;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::task::Waker;
+use std::time::Instant;
 
 use super::header::{DETACHED, DONE, WATCHED};
+use super::nesting::shallow;
 use super::run::Task;
 use super::{Header, RunContext, Scheduler, SubmitContext, Work, current_pool};
 use crate::base::contain::{PanicPayload, catch, contain, drop_contained};
@@ -57,6 +59,7 @@ pub(super) trait Join<T>: Job {
 #[derive(Default)]
 pub(crate) struct Extras {
     pub(super) moved_to: Option<Arc<dyn Scheduler>>,
+    pub(super) deadline: Option<Instant>,
     /// Threads in `CancellationToken::sleep`.
     pub(super) sleepers: Vec<Arc<Parker>>,
     #[cfg(feature = "test-util")]
@@ -103,8 +106,14 @@ pub(crate) struct Cell<W: Work> {
 impl<W: Work> Cell<W> {
     /// Captures the calling thread's context.
     #[inline]
-    pub(crate) fn new(pool: Arc<dyn Scheduler>, origin: Origin, work: W) -> Arc<Self> {
-        let stage = Stage::Pending(work, SubmitContext::capture(&pool.common().contexts, true));
+    pub(crate) fn new(
+        pool: Arc<dyn Scheduler>,
+        origin: Origin,
+        with_span: bool,
+        work: W,
+    ) -> Arc<Self> {
+        let stage =
+            Stage::Pending(work, SubmitContext::capture(&pool.common().contexts, with_span));
         Arc::new(Self {
             header: Header::new(pool, origin),
             body: Mutex::new(Body { waker: None, extras: None, stage }),
@@ -283,6 +292,10 @@ impl<W: Work> Join<W::Output> for Cell<W> {
     fn detach(&self) {
         match self.take_result() {
             Some(Ok(_)) if !mem::needs_drop::<W::Stored>() => {}
+            Some(Ok(stored)) => {
+                let runtime = self.header.runtime.clone();
+                shallow(move || runtime.enter_for(|| drop_contained(stored)));
+            }
             Some(result) => self.header.runtime.enter_for(|| self.abandon(result)),
             None => {}
         }

@@ -15,7 +15,8 @@ use super::{
 use crate::model::{Cause, ErrorKind, JobId, JoinError, Outcome};
 
 /// A job's result, as a future. The job runs whether or not this is awaited, and dropping it
-/// detaches the job; see [`abort_on_drop`](Self::abort_on_drop).
+/// detaches the job; see [`abort_on_drop`](Self::abort_on_drop) and
+/// [`auto_shed`](crate::Builder::auto_shed).
 ///
 /// Awaiting `&mut handle` is cancel-safe. Polling after the result was taken panics.
 ///
@@ -27,12 +28,14 @@ use crate::model::{Cause, ErrorKind, JobId, JoinError, Outcome};
 /// ```
 pub struct JoinHandle<T> {
     cell: Arc<dyn Join<T>>,
+    /// Somebody has waited for it, so dropping it means that they have left.
+    awaited: bool,
 }
 
 impl<T> JoinHandle<T> {
     #[inline]
     pub(crate) fn new<W: Work<Output = T>>(cell: Arc<Cell<W>>) -> Self {
-        Self { cell }
+        Self { cell, awaited: false }
     }
 
     #[inline]
@@ -79,13 +82,33 @@ impl<T> JoinHandle<T> {
     /// ```
     pub fn abort(&self) {
         if !self.is_finished() {
-            withdraw(&*self.job(), Outcome::Aborted);
+            withdraw(&self.job(), Outcome::Aborted);
         }
     }
 
     /// Aborts the job only if it is queued, and says whether it was.
     pub(crate) fn abort_unstarted(&self) -> bool {
         !self.is_finished() && current_pool(&*self.job()).cancel(self.header(), Outcome::Aborted)
+    }
+
+    /// Drops the job unrun and uncounted, if it is still waiting for room.
+    pub(crate) fn retract(&self) {
+        if !self.is_finished() {
+            current_pool(&*self.job()).retract(self.header());
+        }
+    }
+
+    /// Says whether dropping the handle means that a caller has left. Polling it does so too.
+    pub(crate) fn set_awaited(&mut self, awaited: bool) {
+        self.awaited = awaited;
+    }
+
+    /// Tells a pool with `auto_shed` that the caller has left, if there was one.
+    #[inline]
+    pub(crate) fn leave(&mut self) {
+        if std::mem::take(&mut self.awaited) && !self.is_finished() {
+            current_pool(&*self.job()).abandon(self.header());
+        }
     }
 
     /// A handle that can abort the job but not await it.
@@ -176,7 +199,8 @@ impl<T> Future for JoinHandle<T> {
     type Output = Result<T, JoinError>;
 
     #[inline]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        self.set_awaited(true);
         let finished = with_budget(cx, |cx| {
             // tokio's deferred wake would not do: it never comes while another executor's
             // `block_on` holds the runtime's thread.
@@ -200,6 +224,7 @@ impl<T> Drop for JoinHandle<T> {
     #[inline]
     fn drop(&mut self) {
         if !self.header().has(DETACHED) {
+            self.leave();
             self.cell.detach();
         }
     }

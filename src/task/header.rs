@@ -27,6 +27,8 @@ pub(super) const MOVED: u32 = 1 << 7;
 pub(super) const SPUN: u32 = 1 << 8;
 /// It has asked for its cancellation token in this run.
 pub(super) const TOKEN_TAKEN: u32 = 1 << 9;
+/// Its extras hold a deadline.
+pub(super) const HAS_DEADLINE: u32 = 1 << 10;
 
 pub(crate) struct Header {
     flags: AtomicU32,

@@ -92,7 +92,7 @@ mod tests {
     use super::*;
     use crate::api::Builder;
     use crate::base::clock::NEVER;
-    use crate::model::{Cause, Origin};
+    use crate::model::{Cause, Options};
 
     /// Whether each of `outcomes` was waited for.
     fn tries(outcomes: impl IntoIterator<Item = bool>) -> Vec<bool> {
@@ -126,7 +126,7 @@ mod tests {
     fn a_pending_handle_has_woken_its_task_or_left_its_waker() {
         let pool = Builder::single().build().unwrap();
         let join_spin = &pool.pool().common.join_spin;
-        let mut job = pool.pool().package(Origin::here(), || ());
+        let mut job = pool.pool().package(&Options::new(), || ());
         let wakes = Arc::new(Wakes(AtomicUsize::new(0)));
         let waker = Waker::from(Arc::clone(&wakes));
         let mut context = Context::from_waker(&waker);

@@ -11,13 +11,19 @@ use super::{ContextHook, Header, Job};
 use crate::base::clock::Clock;
 use crate::base::contain::Hook;
 use crate::base::sync::Padded;
-use crate::model::{JoinError, Outcome};
+use crate::model::{JoinError, Name, Outcome};
 
 pub(crate) trait Scheduler: Send + Sync {
     fn common(&self) -> &Common;
 
-    /// Takes the job out of the queue and resolves it as aborted, if it is there.
+    /// Takes the job out of the queue or the line and resolves it as aborted, if it is there.
     fn cancel(&self, header: &Header, outcome: Outcome) -> bool;
+
+    /// Takes the job out of the line and resolves it as aborted, uncounted, if it is there.
+    fn retract(&self, header: &Header);
+
+    /// The job's caller has stopped waiting for it.
+    fn abandon(&self, header: &Header);
 
     /// Returns false, at once, if the wait could be for this very thread.
     fn block_until_done(&self, job: &dyn Job) -> bool;
@@ -30,7 +36,7 @@ pub(crate) trait Scheduler: Send + Sync {
 /// What all jobs of a pool have in common. Its hooks outlast the pool's termination.
 #[derive(Default)]
 pub(crate) struct Common {
-    pub(crate) name: Arc<str>,
+    pub(crate) name: Arc<Name>,
     pub(crate) clock: Clock,
     pub(crate) contexts: Vec<ContextHook>,
     pub(crate) unawaited_panic: Hook<dyn Fn(JoinError) + Send + Sync>,

@@ -2,7 +2,7 @@
 
 use super::super::{Claim, Room};
 use super::rig::*;
-use crate::model::{Limits, PolicyKind};
+use crate::model::{Limits, Load, PolicyKind};
 
 #[test]
 fn a_refusal_counts_starting_threads_permits_and_delayed_jobs() {
@@ -10,10 +10,11 @@ fn a_refusal_counts_starting_threads_permits_and_delayed_jobs() {
     rig.submit_all([PLAIN, PLAIN, PLAIN, due_at(9)]);
     rig.reserve(Room::Any, None);
     rig.reserve(Room::Queue, None);
-    let full = (Outcome::Rejected, Some(load((3, 3), (4, 4))));
+    let with_permits = |queued| Some(Load { permits: 2, ..load((3, 3), (queued, 4)) });
+    let full = (Outcome::Rejected, with_permits(2));
     assert_eq!(rig.offer(PLAIN), Err(full));
     rig.submit(claiming(Claim::Forced));
-    assert_eq!(rig.offer(PLAIN).unwrap_err().1, Some(load((3, 3), (5, 4))));
+    assert_eq!(rig.offer(PLAIN).unwrap_err().1, with_permits(3));
 }
 
 #[test]
@@ -34,9 +35,9 @@ fn an_offer_to_a_spare_thread_never_queues_and_is_not_counted() {
         rig.release(Room::Any, None);
         let taken = (0..5).filter(|_| rig.offer(claiming(Claim::SpareThread)).is_ok()).count();
         assert_eq!((1 + taken, rig.stats().submitted), (spare, spare as u64));
-        assert!(!rig.state.is_contended());
+        assert!(!rig.state.is_contended(ROOT, 0));
         rig.submit(PLAIN);
-        assert!(rig.state.is_contended());
+        assert!(rig.state.is_contended(ROOT, 0));
     }
     let mut rig = Rig::new(threads_first(1, 1));
     rig.shutdown();

@@ -23,10 +23,10 @@ impl World {
     fn check_queue(&self) {
         let mut previous = None;
         let mut count = 0;
-        for entry in self.state.queue_head(ROOT).take(self.queue.len() + 1) {
+        for entry in self.state.queue_head(ROOT, usize::MAX).take(self.queue.len() + 1) {
             let job = self.expected(entry.job.id);
             assert_eq!(
-                (entry.deadline, entry.priority, entry.pinned, entry.delayed),
+                (entry.deadline, entry.priority, entry.is_pinned(), entry.delayed),
                 (job.deadline, job.priority, job.pinned, job.delayed)
             );
             assert!(entry.since >= job.due, "a job was backdated");

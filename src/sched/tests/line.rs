@@ -1,9 +1,9 @@
 //! Permits, waiters, watchers and their alarms.
 
-use super::super::{Reservation, Room, TimerStep, Until};
+use super::super::{Ask, Reservation, Room, TimerStep, Until};
 use super::rig::*;
 use crate::base::clock::NEVER;
-use crate::model::{Cause, Limits};
+use crate::model::{Cause, Lack, Limits};
 
 #[test]
 fn freed_slots_go_to_the_longest_waiter_of_either_line() {
@@ -12,7 +12,7 @@ fn freed_slots_go_to_the_longest_waiter_of_either_line() {
     let first = rig.join_line(Room::Queue, 7);
     rig.join_line(Room::Any, 8);
     let mut waker = Some(9);
-    let answer = rig.state.poll_reservation(ROOT, Room::Queue, first, &mut waker);
+    let answer = rig.state.poll_reservation(ROOT, ask(Room::Queue), first, &mut waker);
     assert!(matches!(answer, Reservation::Waiting(same) if same == first) && waker == Some(7));
     rig.finish(1);
     assert_eq!(rig.effects.wake, [9]);
@@ -22,7 +22,7 @@ fn freed_slots_go_to_the_longest_waiter_of_either_line() {
 #[test]
 fn a_reservation_is_refused_when_waiting_is_barred_or_could_not_help() {
     let mut rig = Rig::busy(Limits { max_waiters: 1, ..threads_first(1, 0) }, 1);
-    let full = load((1, 1), (0, 0));
+    let full = Lack::Room(load((1, 1), (0, 0)));
     let is_full =
         |answer| matches!(answer, Reservation::Refused(Cause::Full(load)) if load == full);
     assert!(is_full(rig.reserve(Room::Queue, Some(7))));
@@ -32,7 +32,9 @@ fn a_reservation_is_refused_when_waiting_is_barred_or_could_not_help() {
         Reservation::Refused(Cause::TooManyWaiters(1))
     ));
     assert!(is_full(rig.reserve(Room::Any, None)));
-    let unlimited = rig.step(|state, _| state.reserve(ROOT, Room::Any, false, &mut Some(8)));
+    let unlimited = rig.step(|state, _| {
+        state.reserve(ROOT, Ask { limited: false, ..ask(Room::Any) }, &mut Some(8))
+    });
     assert!(matches!(unlimited, Reservation::Waiting(_)));
     rig.state.count_refusal(ROOT, None, &Cause::Full(full));
     assert_eq!(rig.stats().rejected, 1);

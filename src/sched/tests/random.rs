@@ -72,6 +72,7 @@ fn request(options: u32, now: Tick) -> Request {
         label: (priority % 8 > 2).then_some(0),
         due: now + delay,
         max_wait: [None, None, None, Some(0), Some(25), Some(NEVER)][wait % 6],
+        ..super::rig::PLAIN
     }
 }
 

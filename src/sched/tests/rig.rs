@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 pub(super) use super::super::ROOT;
 use super::super::{
-    Claim, Effects, Payload, Request, Reservation, Room, Run, State, Step, Ticket, TimerStep,
-    Until, Visit,
+    Ask, Claim, Effects, GroupId, Need, Payload, Request, Reservation, Room, Run, State, Step,
+    Ticket, TimerStep, Until, Visit,
 };
 use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::Slot;
 pub(super) use crate::model::Outcome;
-use crate::model::{Cause, Growth, Limits, Load, PolicyKind, Stats};
+use crate::model::{Cause, Growth, Lack, Limits, Load, NO_KEY, PolicyKind, Stats};
 
 pub(super) type JobId = u64;
 pub(super) type WorkerId = u64;
@@ -63,6 +63,12 @@ pub(super) fn threads_first(max_threads: usize, queue_capacity: usize) -> Limits
         slow_job_threshold: NEVER,
         delayed_grace: 0,
         spin: false,
+        weight: 1,
+        guaranteed_threads: 0,
+        max_queued_per_key: None,
+        max_running_per_key: usize::MAX,
+        max_bytes: usize::MAX,
+        auto_shed: false,
     }
 }
 
@@ -70,8 +76,17 @@ pub(super) fn queue_first(core_threads: usize, max: usize, capacity: usize) -> L
     Limits { core_threads, growth: Growth::QueueFirst, ..threads_first(max, capacity) }
 }
 
-pub(super) const PLAIN: Request =
-    Request { claim: Claim::Policy, priority: 0, label: Some(0), due: 0, max_wait: None };
+pub(super) const PLAIN: Request = Request {
+    claim: Claim::Policy,
+    priority: 0,
+    label: Some(0),
+    due: 0,
+    max_wait: None,
+    deadline: NEVER,
+    key: NO_KEY,
+    bytes: 0,
+    from_inside: false,
+};
 
 pub(super) fn claiming(claim: Claim) -> Request {
     Request { claim, ..PLAIN }
@@ -91,7 +106,7 @@ pub(super) fn within(wait: Tick) -> Request {
 
 /// Each pair is how many are used, and of how many.
 pub(super) fn load((busy, max_threads): (u32, u32), (queued, capacity): (u32, u32)) -> Load {
-    Load { busy, max_threads, queued, capacity }
+    Load { busy, max_threads, queued, capacity, ..Load::default() }
 }
 
 pub(super) fn no_thread() -> Arc<io::Error> {
@@ -100,14 +115,45 @@ pub(super) fn no_thread() -> Arc<io::Error> {
 
 pub(super) fn load_of(cause: &Cause) -> Option<Load> {
     match *cause {
-        Cause::Full(load) | Cause::Discarded(load) | Cause::Evicted(load) => Some(load),
+        Cause::Full(Lack::Room(load))
+        | Cause::Discarded(Lack::Room(load))
+        | Cause::Evicted(Lack::Room(load)) => Some(load),
         _ => None,
     }
 }
 
 /// Where the job was last told that it is. One that has left points at somebody else's slot.
 pub(super) fn slot_of(state: &Machine, id: JobId) -> Slot {
-    state.queue_head(ROOT).find(|entry| entry.job.id == id).map_or(0, |entry| entry.job.slot.get())
+    state
+        .queue_head(ROOT, usize::MAX)
+        .find(|entry| entry.job.id == id)
+        .map_or(0, |entry| entry.job.slot.get())
+}
+
+/// For a permit with no key and no bytes.
+pub(super) fn ask(room: Room) -> Ask {
+    let need = Need { room, key: NO_KEY, bytes: 0 };
+    Ask { need, deadline: NEVER, limited: true, notice_only: false, from_inside: false }
+}
+
+/// Gives up such a permit, or a `ticket` for one.
+pub(super) fn release(state: &mut Machine, room: Room, ticket: Option<Ticket>) -> Option<WakerId> {
+    let Some(ticket) = ticket else {
+        state.release(ROOT, ask(room).need);
+        return None;
+    };
+    state.leave_line(ROOT, ask(room).need, ticket)
+}
+
+/// All the steps of a reconfiguration.
+pub(super) fn reconfigure(state: &mut Machine, id: GroupId, limits: Limits, now: Tick) {
+    state.set_time(now);
+    state.set_limits(id, limits);
+    state.finish_step_for_all();
+    let mut next = Some(NO_KEY);
+    while let Some(first) = next {
+        next = state.review_keys(id, first);
+    }
 }
 
 /// A [`Step`] that can be compared.
@@ -170,6 +216,7 @@ impl Rig {
     }
 
     pub(super) fn step<T>(&mut self, step: impl FnOnce(&mut Machine, Tick) -> T) -> T {
+        self.state.set_time(self.now);
         let value = step(&mut self.state, self.now);
         self.state.release_termination_holds(self.state.effects.spawn);
         self.effects = *self.state.effects.take_all();
@@ -281,7 +328,7 @@ impl Rig {
     pub(super) fn reconfigure(&mut self, change: impl FnOnce(&mut Limits)) {
         let mut limits = *self.state.limits(ROOT);
         change(&mut limits);
-        self.step(|state, now| state.reconfigure(ROOT, limits, now));
+        self.step(|state, now| reconfigure(state, ROOT, limits, now));
     }
 
     pub(super) fn timer(&mut self) -> TimerStep {
@@ -289,7 +336,7 @@ impl Rig {
     }
 
     pub(super) fn reserve(&mut self, room: Room, mut waker: Option<WakerId>) -> Reservation {
-        self.step(|state, _| state.reserve(ROOT, room, true, &mut waker))
+        self.step(|state, _| state.reserve(ROOT, ask(room), &mut waker))
     }
 
     #[track_caller]
@@ -301,7 +348,7 @@ impl Rig {
     }
 
     pub(super) fn release(&mut self, room: Room, ticket: Option<Ticket>) -> Option<WakerId> {
-        self.step(|state, _| state.release(ROOT, room, ticket))
+        self.step(|state, _| release(state, room, ticket))
     }
 
     pub(super) fn watch(&mut self, until: Until, deadline: Tick, waker: WakerId) -> Option<Ticket> {
@@ -333,7 +380,7 @@ impl Rig {
     }
 
     pub(super) fn order(&self) -> Vec<JobId> {
-        self.state.queue_head(ROOT).map(|entry| entry.job.id).collect()
+        self.state.queue_head(ROOT, usize::MAX).map(|entry| entry.job.id).collect()
     }
 
     pub(super) fn stats(&self) -> Stats {

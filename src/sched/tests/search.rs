@@ -350,7 +350,7 @@ fn fingerprint(world: &World) -> u128 {
         push(count, 4);
     }
     push(usize::from(limits.core_timeout), 2);
-    push(world.state.phase(ROOT) as usize, 5);
+    push(world.state.phase(ROOT) as usize, 6);
     let timer = match view.timer {
         Timer::Off => 0,
         Timer::Awake => {
@@ -364,12 +364,12 @@ fn fingerprint(world: &World) -> u128 {
         push(usize::from(matches!(sleeper.doing, Doing::Asleep { until: NEVER, .. })), 2);
     }
     push(world.queue.len(), 8);
-    for entry in world.state.queue_head(ROOT) {
+    for entry in world.state.queue_head(ROOT, usize::MAX) {
         let id = Some(entry.job.id);
         let triggered = world.workers_that(
             |doing| matches!(doing, Doing::Starting { triggering_job } if *triggering_job == id),
         );
-        let is_spared = entry.pinned && (triggered > 0 || limits.policy != PolicyKind::Abort);
+        let is_spared = entry.is_pinned() && (triggered > 0 || limits.policy != PolicyKind::Abort);
         push(triggered, 4);
         for flag in [is_spared, entry.delayed, entry.deadline != NEVER] {
             push(usize::from(flag), 2);

@@ -14,8 +14,15 @@ fn a_snapshot_counts_promised_jobs_as_running() {
     for room in [Room::Any, Room::Any, Room::Queue] {
         rig.reserve(room, None);
     }
-    let levels =
-        Levels { threads: 3, idle: 0, running: 3, queued: 2, delayed: 1, reserved: 3, waiters: 0 };
+    let levels = Levels {
+        threads: 3,
+        idle: 0,
+        running: 3,
+        queued: 2,
+        delayed: 1,
+        reserved: 3,
+        ..Levels::default()
+    };
     assert_eq!(rig.state.levels(ROOT), levels);
     let stats = rig.at(50).stats();
     assert_eq!((stats.largest_threads, stats.queue_high_water), (3, 2));

@@ -52,26 +52,39 @@ fn a_failed_timer_fails_delayed_jobs_and_ends_timed_waits() {
     assert_eq!(rig.removed(), [(2, Outcome::Expired)]);
 }
 
+const MS: u64 = 1_000_000;
+
 #[test]
 fn slow_jobs_are_looked_for_until_the_pool_is_idle() {
-    let mut rig = Rig::busy(Limits { slow_job_threshold: 100, ..threads_first(1, 9) }, 1);
-    rig.at(50).submit(PLAIN);
-    assert_eq!(rig.at(99).timer(), SleepUntil(100));
-    assert_eq!([rig.at(100).timer(), rig.timer()], [FindSlowJobs(ROOT, 100), SleepUntil(200)]);
-    rig.state.expect_slow_job(ROOT, 150);
-    assert_eq!(rig.timer(), SleepUntil(150));
-    rig.reconfigure(|limits| limits.slow_job_threshold = 30);
-    assert_eq!((rig.effects.timer, rig.timer()), (Some(Wake), FindSlowJobs(ROOT, 30)));
+    let mut rig = Rig::busy(Limits { slow_job_threshold: 100 * MS, ..threads_first(1, 9) }, 1);
+    rig.at(50 * MS).submit(PLAIN);
+    assert_eq!(rig.at(99 * MS).timer(), SleepUntil(100 * MS));
+    assert_eq!(
+        [rig.at(100 * MS).timer(), rig.timer()],
+        [FindSlowJobs(ROOT, 100 * MS), SleepUntil(200 * MS)]
+    );
+    rig.state.expect_slow_job(ROOT, 150 * MS);
+    assert_eq!(rig.timer(), SleepUntil(150 * MS));
+    rig.reconfigure(|limits| limits.slow_job_threshold = 30 * MS);
+    assert_eq!((rig.effects.timer, rig.timer()), (Some(Wake), FindSlowJobs(ROOT, 30 * MS)));
     rig.drain(1);
-    let steps = [rig.at(130).timer(), rig.timer()];
-    assert_eq!(steps, [FindSlowJobs(ROOT, 30), SleepUntil(130 + KEEP_ALIVE)]);
+    let steps = [rig.at(130 * MS).timer(), rig.timer()];
+    assert_eq!(steps, [FindSlowJobs(ROOT, 30 * MS), SleepUntil(130 * MS + KEEP_ALIVE)]);
 }
 
 #[test]
 fn a_threshold_lowered_while_idle_applies_to_the_next_job() {
-    let mut rig = Rig::asleep(Limits { slow_job_threshold: 1000, ..threads_first(1, 9) }, 1);
-    assert_eq!(rig.timer(), SleepUntil(1000));
-    rig.reconfigure(|limits| limits.slow_job_threshold = 10);
-    rig.at(5).submit(PLAIN);
-    assert_eq!((rig.effects.timer, rig.timer()), (Some(Wake), SleepUntil(15)));
+    let mut rig = Rig::asleep(Limits { slow_job_threshold: 1000 * MS, ..threads_first(1, 9) }, 1);
+    assert_eq!(rig.timer(), SleepUntil(1000 * MS));
+    rig.reconfigure(|limits| limits.slow_job_threshold = 10 * MS);
+    rig.at(5 * MS).submit(PLAIN);
+    assert_eq!((rig.effects.timer, rig.timer()), (Some(Wake), SleepUntil(15 * MS)));
+}
+
+#[test]
+fn a_tiny_threshold_does_not_spin_the_timer() {
+    let mut rig = Rig::busy(Limits { slow_job_threshold: 1, ..threads_first(1, 9) }, 1);
+    assert_eq!([rig.at(MS).timer(), rig.timer()], [FindSlowJobs(ROOT, 1), SleepUntil(2 * MS)]);
+    rig.state.expect_slow_job(ROOT, MS + 1);
+    assert_eq!(rig.timer(), SleepUntil(2 * MS));
 }

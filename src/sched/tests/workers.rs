@@ -34,13 +34,14 @@ fn a_delayed_job_runs_inline_from_its_tick_on() {
     let mut rig = Rig::busy(threads_first(1, 1), 1);
     let job = rig.submit(due_at(10));
     let slot = slot_of(&rig.state, job);
-    let mut join = |now| rig.at(now).step(|state, now| state.start_inline(ROOT, (slot, job), now));
+    let mut join =
+        |now| rig.at(now).step(|state, now| state.start_inline(ROOT, (slot, job), false, now));
     let [Inline::NotDue(10), Inline::Run(run, _), Inline::NotQueued] = [9, 10, 10].map(&mut join)
     else {
         panic!("it starts once, when it is due")
     };
     let stats = rig.at(15).stats();
     assert_eq!((stats.running, stats.busy_time), (2, duration(20)));
-    rig.state.finish_inline(run, Outcome::Completed, 15);
+    rig.state.finish_inline(run, false, Outcome::Completed, 15);
     assert_eq!((rig.stats().running, rig.stats().completed), (1, 1));
 }

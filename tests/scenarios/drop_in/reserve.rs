@@ -32,7 +32,7 @@ fn there_is_a_permit_for_each_thread_and_each_place_in_the_queue() {
         assert_eq!((reserved_and_waiters(&pool), pool.stats().threads), ((5, 1), 0));
         assert_eq!(
             pool.execute(|| ()).unwrap_err().to_string(),
-            r#"pool "offlane" is full: 2 of 2 threads busy, 3 of 3 jobs queued"#
+            r#"pool "offlane" is full: 0 of 2 threads busy, 0 of 3 jobs queued, 5 slots held by permits"#
         );
         for handle in permits.map(|permit| permit.submit(|| 42)) {
             assert_eq!(handle.blocking_join().unwrap(), 42);

@@ -23,9 +23,8 @@ fn giving_up_before_the_slot_drops_the_closure_unrun() {
     watchdog(|| {
         let ((pool, permit), drops) = (one_slot_taken(), Counter::new());
         let submit = || pool.submit_wait(drops.on_drop().job());
-        let (unpolled, woken, in_line) = (submit(), Waiting::on(submit()), Waiting::on(submit()));
+        drop((submit(), Waiting::on(submit()), Waiting::on(submit())));
         drop(permit);
-        drop((unpolled, in_line, woken));
         assert_eq!((drops.get(), reserved_and_waiters(&pool)), (3, (0, 0)));
         assert_eq!(terminate(&pool).submitted, 0);
     });

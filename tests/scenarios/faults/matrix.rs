@@ -220,7 +220,7 @@ fn bring_about_the_end(
             handle.abort();
         }
         End::Evicted => {
-            muted(|| pool.reconfigure(|change| change.queue_capacity(0))).unwrap();
+            muted(|| pool.reconfigure(|change| change.queue_capacity(1))).unwrap();
             let newcomer = pool.submit(|| ());
             probe.others.lock().unwrap().push(newcomer);
         }

@@ -138,9 +138,9 @@ impl World {
         self.carry_out(effects, triggering_job, now);
         assert!(self.state.phase(ROOT) >= phase, "phases only advance");
         assert!(may_overfill || self.excess() <= excess, "admitted past the capacity");
-        for entry in self.state.queue_head(ROOT) {
+        for entry in self.state.queue_head(ROOT, usize::MAX) {
             let expected = self.queue.iter_mut().filter(|job| job.id == entry.job.id);
-            expected.for_each(|job| job.stamp = entry.since);
+            expected.for_each(|job| job.stamp = entry.order);
         }
         self.check(now);
     }
@@ -214,9 +214,14 @@ impl World {
         let overtook = |earlier: &Claimant| earlier.waiting && earlier.room == room;
         assert!(!self.claimants[..place].iter().any(overtook), "waiters are served in order");
         self.claimants[place].waiting = false;
-        let answer = self.state.poll_reservation(ROOT, room, ticket.unwrap(), &mut None);
+        let answer = self.state.clone().poll_reservation(
+            ROOT,
+            super::rig::ask(room),
+            ticket.unwrap(),
+            &mut None,
+        );
         match answer {
-            Reservation::Granted => assert!(self.is_open()),
+            Reservation::Granted(_) => assert!(self.is_open()),
             other => {
                 assert!(!self.is_open() && matches!(other, Reservation::Refused(Cause::ShutDown)))
             }

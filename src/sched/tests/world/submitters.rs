@@ -1,7 +1,7 @@
 //! What users of a pool do.
 
-use super::super::super::{Claim, Request, Reservation, Room, indexes};
-use super::super::rig::{Job, JobId, slot_of};
+use super::super::super::{Claim, Request, Reservation, Room, Ticket};
+use super::super::rig::{Job, JobId, ask, reconfigure, release, slot_of};
 use super::{Claimant, Expected, World};
 use crate::base::clock::{NEVER, Tick};
 use crate::model::{Cause, Limits, Outcome, PolicyKind};
@@ -11,9 +11,10 @@ impl World {
     pub(super) fn submit(&mut self, request: Request, now: Tick) -> Option<JobId> {
         let (id, delayed, limits) = (self.next_serial(), request.due > now, *self.limits());
         let has_room = self.has_room(if delayed { Room::Queue } else { Room::Any });
-        let victim = self.victim_for(request).filter(|_| !has_room && !delayed);
+        let victims = if has_room || delayed { Vec::new() } else { self.victims_for(request) };
         let fits = match request.claim {
-            Claim::Policy | Claim::Try => has_room || victim.is_some(),
+            Claim::Policy | Claim::Try => has_room || victims.len() > self.excess(),
+            Claim::Wait { .. } => unreachable!("this world has no waiting jobs"),
             Claim::Permit(_) | Claim::Forced => true,
             Claim::SpareThread => self.state.has_spare_thread(ROOT),
         };
@@ -25,7 +26,10 @@ impl World {
         if !self.state.effects.removed.iter().any(|(_, cause)| cause.outcome() == Outcome::Shed) {
             assert_eq!(outcome.is_ok(), fits && self.is_open(), "admission");
             let evicted = self.state.effects.removed.iter().map(|(job, _)| job.id);
-            assert!(evicted.eq(victim.filter(|_| self.is_open())), "should evict {victim:?}");
+            assert!(
+                evicted.eq(victims.iter().copied().filter(|_| self.is_open())),
+                "should evict {victims:?}"
+            );
         }
         if let Err(refusal) = outcome {
             let expected = self.outcome_of_refused(request.claim, delayed);
@@ -49,17 +53,19 @@ impl World {
         Some(id)
     }
 
-    /// The oldest of the least urgent jobs that have no thread coming and were promised nothing.
-    fn victim_for(&self, request: Request) -> Option<JobId> {
+    /// The oldest of the least urgent jobs that have no thread coming and were promised nothing,
+    /// as many as get the queue below its capacity, or else those that are above it by themselves.
+    fn victims_for(&self, request: Request) -> Vec<JobId> {
         if request.claim != Claim::Policy || self.limits().policy != PolicyKind::DiscardOldest {
-            return None;
+            return Vec::new();
         }
-        let waiting = self.state.queue_head(ROOT).skip(self.free_threads().min(self.due()));
-        waiting
-            .map(|entry| self.expected(entry.job.id))
-            .filter(|job| !job.pinned && !job.delayed && job.priority <= request.priority)
-            .min_by_key(|job| (job.priority, job.arrival))
-            .map(|job| job.id)
+        let promised = self.free_threads().min(self.due());
+        let waiting = self.state.queue_head(ROOT, usize::MAX).skip(promised);
+        let mut jobs: Vec<&Expected> = waiting.map(|entry| self.expected(entry.job.id)).collect();
+        jobs.retain(|job| !job.pinned && !job.delayed && job.priority <= request.priority);
+        jobs.sort_by_key(|job| (job.priority, job.arrival));
+        let above = jobs.len().saturating_sub(self.limits().queue_capacity);
+        jobs.get(..=self.excess()).unwrap_or(&jobs[..above]).iter().map(|job| job.id).collect()
     }
 
     fn outcome_of_refused(&self, claim: Claim, delayed: bool) -> Outcome {
@@ -81,19 +87,28 @@ impl World {
 
     pub(super) fn reserve(&mut self, room: Room) {
         let (waker, has_room) = (self.next_serial(), self.has_room(room));
-        let answer = self.state.reserve(ROOT, room, true, &mut Some(waker));
+        let answer = self.state.reserve(ROOT, ask(room), &mut Some(waker));
         assert_eq!(matches!(answer, Reservation::Refused(Cause::ShutDown)), !self.is_open());
-        assert_eq!(matches!(answer, Reservation::Granted), self.is_open() && has_room);
+        assert_eq!(matches!(answer, Reservation::Granted(_)), self.is_open() && has_room);
         let ticket = match answer {
-            Reservation::Granted => None,
+            Reservation::Granted(_) => None,
             Reservation::Waiting(ticket) => Some(ticket),
             _ => return,
         };
         self.claimants.push(Claimant { waker, room, ticket, waiting: ticket.is_some() });
     }
 
+    /// Polls for the permit of a waiter that has been woken.
+    fn collect_permit(&mut self, room: Room, ticket: Option<Ticket>) {
+        if let Some(ticket) = ticket {
+            let answer = self.state.poll_reservation(ROOT, ask(room), ticket, &mut None);
+            assert_eq!(matches!(answer, Reservation::Granted(_)), self.is_open());
+        }
+    }
+
     pub(super) fn spend(&mut self, claimant: usize, request: Request, now: Tick) -> Option<JobId> {
-        let room = self.claimants.remove(claimant).room;
+        let Claimant { room, ticket, .. } = self.claimants.remove(claimant);
+        self.collect_permit(room, ticket);
         // A job that was due when it was reserved for is still due.
         let due = if room == Room::Any { 0 } else { request.due };
         self.submit(Request { claim: Claim::Permit(room), due, ..request }, now)
@@ -101,21 +116,15 @@ impl World {
 
     pub(super) fn release(&mut self, claimant: usize, polled: bool) {
         let Claimant { waker, room, ticket, waiting } = self.claimants.remove(claimant);
-        let returned = self.state.release(ROOT, room, ticket.filter(|_| waiting || !polled));
+        if polled && !waiting {
+            self.collect_permit(room, ticket);
+        }
+        let returned = release(&mut self.state, room, ticket.filter(|_| waiting || !polled));
         assert_eq!(returned, waiting.then_some(waker));
     }
 
     pub(super) fn reconfigure(&mut self, limits: Limits, now: Tick) {
-        if indexes::needs(self.limits()) != indexes::needs(&limits) {
-            // New indexes order the jobs by when they fell due, not by when the timer saw so.
-            let due = self.state.queue_head(ROOT).filter(|entry| !entry.delayed);
-            let mut order: Vec<_> = due.map(|entry| (entry.since, entry.job.id)).collect();
-            order.sort_by_key(|job| job.0);
-            for (_, id) in order {
-                self.requeue(id);
-            }
-        }
-        self.state.reconfigure(ROOT, limits, now);
+        reconfigure(&mut self.state, ROOT, limits, now);
     }
 
     pub(super) fn shutdown_now(&mut self) {

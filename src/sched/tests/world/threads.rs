@@ -18,7 +18,7 @@ impl World {
                 let was_inline = !jobs.is_empty();
                 self.count(Outcome::Completed);
                 if was_inline {
-                    return self.state.finish_inline(run, Outcome::Completed, now);
+                    return self.state.finish_inline(run, false, Outcome::Completed, now);
                 }
                 if let Some(job) = self.state.run_next(&mut run, Outcome::Completed, now) {
                     self.workers[worker].doing = Doing::Unparked { idle_since: now };
@@ -66,7 +66,7 @@ impl World {
         self.workers[worker].doing = Doing::Unparked { idle_since };
 
         let step = self.state.visit(&id, visit, now);
-        let best = self.state.queue_head(ROOT).next().filter(|entry| !entry.delayed);
+        let best = self.state.queue_head(ROOT, usize::MAX).next().filter(|entry| !entry.delayed);
         let has_removed = !self.state.effects.removed.is_empty();
         match step {
             Step::Run(run, job) => self.take_job(worker, run, job, now),
@@ -90,7 +90,7 @@ impl World {
     }
 
     fn take_job(&mut self, worker: usize, run: Run, job: Job, now: Tick) {
-        let best = self.state.queue_head(ROOT).next().filter(|entry| !entry.delayed);
+        let best = self.state.queue_head(ROOT, usize::MAX).next().filter(|entry| !entry.delayed);
         assert!(self.running() < self.limits().max_threads, "invariant 3");
         assert!(best.is_none_or(|next| self.may_precede(job.id, next.job.id)), "out of order");
         self.workers[worker].doing = Doing::Running(Vec::new());
@@ -114,10 +114,11 @@ impl World {
 
     pub(super) fn join(&mut self, worker: usize, id: JobId, now: Tick) {
         let job = self.queue.iter().find(|job| job.id == id).copied();
-        match self.state.start_inline(ROOT, (slot_of(&self.state, id), id), now) {
+        match self.state.start_inline(ROOT, (slot_of(&self.state, id), id), false, now) {
             Inline::Run(run, job) => self.start(worker, run, job, now),
             Inline::NotDue(due) => assert!(job.is_some_and(|job| job.due == due && now < due)),
-            Inline::NotQueued => assert!(job.is_none_or(|job| job.deadline <= now)),
+            Inline::NotQueued => assert!(job.is_none()),
+            Inline::Blocked(_) => assert!(job.is_some_and(|job| job.deadline <= now)),
         }
     }
 
@@ -153,7 +154,7 @@ impl World {
                 assert!(now < until, "the timer would spin");
                 Timer::AsleepUntil(until)
             }
-            TimerStep::FindSlowJobs(..) => Timer::Awake,
+            TimerStep::FindSlowJobs(..) | TimerStep::Again => Timer::Awake,
             TimerStep::Exit => Timer::Off,
         };
     }

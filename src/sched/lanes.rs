@@ -1,0 +1,210 @@
+//! Lanes: more groups on the same threads, their guarantees, and whose turn it is.
+
+use std::collections::BTreeSet;
+use std::mem;
+
+use super::fair::{Demand, Fair};
+use super::group::Group;
+use super::indexes::set_member;
+use super::{GroupId, Payload, Phase, ROOT, State};
+use crate::model::Limits;
+
+/// Lanes contend for threads at one level, whatever their jobs' priorities.
+const LEVEL: i32 = 0;
+
+/// What [`Lanes`] last noted of one group.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Share {
+    unused_guarantee: usize,
+    /// It has a job that is running or due. Never set for the root.
+    is_busy: bool,
+    /// Its weight while it contends for a thread, or else 0.
+    contends_with: u32,
+    /// Its place in `Lanes::entitled`, if it is there.
+    entitlement: Option<Entitlement>,
+    touched: bool,
+}
+
+/// A right to a free thread that comes before the weights.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Entitlement {
+    Guaranteed,
+    /// Guarantees have taken every thread from a group that had accepted jobs. It gets one for them.
+    Borrowed,
+}
+
+#[derive(Clone, Debug)]
+#[repr(C)] // What every job reads comes first.
+pub(super) struct Lanes {
+    /// Lanes that have not terminated. With none, nothing else here is kept up to date.
+    pub(super) count: usize,
+    /// The sum of the lanes' guarantees.
+    pub(super) guaranteed: usize,
+    /// The sums of the shares' fields.
+    unused_guarantees: usize,
+    pub(super) busy: usize,
+    entitled: BTreeSet<(Entitlement, GroupId)>,
+    fair: Fair<GroupId>,
+    /// The groups that have changed since the last `take_touched`.
+    touched: Vec<GroupId>,
+    /// Ids to reuse.
+    vacant: Vec<GroupId>,
+}
+
+impl Lanes {
+    pub(super) fn new() -> Self {
+        let (count, guaranteed, unused_guarantees, busy) = Default::default();
+        let ((entitled, touched, vacant), fair) = (Default::default(), Fair::new());
+        Self { count, guaranteed, unused_guarantees, busy, entitled, fair, touched, vacant }
+    }
+
+    pub(super) fn has_contender_besides(&self, own: &Share) -> bool {
+        self.count > 0 && self.fair.total_weight(LEVEL) > u64::from(own.contends_with)
+    }
+
+    /// The weight of all who contend for a thread, if one with `own` and `weight` did.
+    pub(super) fn total_weight_with(&self, own: &Share, weight: u32) -> u64 {
+        self.fair.total_weight(LEVEL) - u64::from(own.contends_with) + u64::from(weight)
+    }
+}
+
+impl<J: Payload, W> Group<J, W> {
+    /// A lane that is done has none.
+    pub(super) fn guarantee(&self) -> usize {
+        if self.phase < Phase::Tidying { self.limits.guaranteed_threads } else { 0 }
+    }
+
+    #[inline]
+    pub(super) fn unused_guarantee(&self) -> usize {
+        self.guarantee().saturating_sub(self.slots())
+    }
+}
+
+impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
+    /// Adds a lane to a running pool. The caller has checked its guarantee.
+    pub(crate) fn add_lane(&mut self, limits: Limits) -> GroupId {
+        let id = self.lanes.vacant.pop().unwrap_or(self.groups.len());
+        let mut lane = Group::new(limits);
+        lane.timing.created = self.now;
+        match self.groups.get_mut(id) {
+            Some(vacant) => {
+                lane.share.touched = vacant.share.touched;
+                *vacant = lane;
+            }
+            None => self.groups.push(lane),
+        }
+        self.lanes.count += 1;
+        self.lanes.guaranteed += limits.guaranteed_threads;
+        self.review_lane(ROOT);
+        self.review_lane(id);
+        if limits.guaranteed_threads > 0 {
+            self.finish_step_for_all();
+        }
+        id
+    }
+
+    /// A lane has terminated, and takes no more part in sharing.
+    pub(super) fn retire_lane(&mut self, id: GroupId) {
+        self.lanes.fair.close(id, LEVEL, self.now);
+        self.lanes.count -= 1;
+        if self.lanes.count == 0 {
+            let root = &mut self.groups[ROOT].share;
+            *root = Share { touched: root.touched, ..Share::default() };
+            self.lanes.entitled.clear();
+            self.lanes.fair = Fair::new();
+        }
+    }
+
+    /// Frees the id of a terminated lane that no handle refers to any more.
+    pub(crate) fn remove_lane(&mut self, id: GroupId) {
+        self.clear_alarm(id);
+        self.groups[id].ledger.labels = Vec::new();
+        self.lanes.vacant.push(id);
+    }
+
+    /// What the guarantees add up to, and what group `id` adds to that.
+    pub(crate) fn guarantees(&self, id: GroupId) -> (usize, usize) {
+        (self.lanes.guaranteed, self.groups[id].guarantee())
+    }
+
+    /// The most jobs that the group may run at once: its own cap, or the pool's.
+    pub(crate) fn thread_limit(&self, id: GroupId) -> usize {
+        self.groups[id].limits.max_threads.min(self.threads.limits.max_threads)
+    }
+
+    /// How many of the pool's threads are not guaranteed to other lanes.
+    pub(super) fn reach(&self, id: GroupId) -> usize {
+        let to_others = self.lanes.guaranteed - self.groups[id].guarantee();
+        self.threads.limits.max_threads.saturating_sub(to_others)
+    }
+
+    /// How many of `free` slots the guarantees leave to group `id`.
+    pub(super) fn unguaranteed(&self, id: GroupId, free: usize) -> usize {
+        let group = &self.groups[id];
+        let kept_for_others = self.lanes.unused_guarantees - group.share.unused_guarantee;
+        let borrowed = usize::from(self.reach(id) == 0 && group.slots() == 0);
+        free.saturating_sub(kept_for_others).max(group.unused_guarantee()).max(borrowed).min(free)
+    }
+
+    /// Notes what a group has and wants, after it has changed.
+    pub(super) fn review_lane(&mut self, id: GroupId) {
+        let group = &self.groups[id];
+        let has_use = group.backlog() + group.line.len() > 0 || group.excess_permits() > group.held;
+        self.note_demand(id, has_use && group.slots_below_cap() > 0);
+    }
+
+    pub(super) fn note_demand(&mut self, id: GroupId, contends: bool) {
+        self.touch(id);
+        let reach = self.reach(id);
+        let (group, lanes) = (&mut self.groups[id], &mut self.lanes);
+        if group.phase == Phase::Terminated {
+            return;
+        }
+        let entitlement = match (group.unused_guarantee(), reach + group.slots()) {
+            (1.., _) => Some(Entitlement::Guaranteed),
+            (_, 0) => Some(Entitlement::Borrowed),
+            _ => None,
+        };
+        let new = Share {
+            unused_guarantee: group.unused_guarantee(),
+            is_busy: id != ROOT && !group.is_idle(),
+            contends_with: if contends { group.limits.weight } else { 0 },
+            entitlement: entitlement.filter(|_| contends),
+            touched: group.share.touched,
+        };
+        let old = mem::replace(&mut group.share, new);
+        lanes.unused_guarantees += new.unused_guarantee;
+        lanes.unused_guarantees -= old.unused_guarantee;
+        lanes.busy = lanes.busy + usize::from(new.is_busy) - usize::from(old.is_busy);
+        if old.entitlement != new.entitlement {
+            old.entitlement.inspect(|right| set_member(&mut lanes.entitled, (*right, id), false));
+            new.entitlement.inspect(|right| set_member(&mut lanes.entitled, (*right, id), true));
+        }
+        let demand = Demand {
+            weight: group.limits.weight,
+            running: group.running + group.promised,
+            contends_at: contends.then_some(LEVEL),
+            has_jobs: !group.is_idle() || group.line.len() > 0,
+        };
+        lanes.fair.update(id, demand, self.now);
+    }
+
+    /// The group that the next free slot is for.
+    pub(super) fn next_lane(&mut self) -> Option<GroupId> {
+        let entitled = self.lanes.entitled.first().map(|first| first.1);
+        entitled.or_else(|| self.lanes.fair.first(LEVEL, self.now))
+    }
+
+    /// Notes that a lane's numbers have changed.
+    pub(super) fn touch(&mut self, id: GroupId) {
+        if id != ROOT && !mem::replace(&mut self.groups[id].share.touched, true) {
+            self.lanes.touched.push(id);
+        }
+    }
+
+    /// A lane whose numbers may have changed since it was last returned from here.
+    #[cfg(feature = "metrics")]
+    pub(crate) fn take_touched(&mut self) -> Option<GroupId> {
+        self.lanes.touched.pop().inspect(|&id| self.groups[id].share.touched = false)
+    }
+}

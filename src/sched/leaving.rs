@@ -1,0 +1,118 @@
+//! `auto_shed`: gives [`Patience`](super::patience::Patience) its samples, and acts on its verdicts.
+
+use super::group::Group;
+use super::{Claim, GroupId, Need, Payload, Request, Room, Standing, State};
+use crate::base::clock::Tick;
+use crate::base::slab::Slot;
+use crate::model::{Cause, Lack, Outcome};
+
+impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
+    /// The caller of job `job` has left. Takes the job out of the queue or the line if it is there.
+    /// `running_since` is when it became due, if it is running.
+    pub(crate) fn abandon(
+        &mut self,
+        id: GroupId,
+        (slot, job): (Slot, u64),
+        running_since: Option<Tick>,
+    ) {
+        let (group, now) = (&mut self.groups[id], self.now);
+        let Some(patience) = &mut group.patience else { return };
+        let since = if group.queue.holds(slot, job) {
+            let entry = group.queue.entry(slot);
+            if entry.standing >= Standing::Kept {
+                return;
+            }
+            (!entry.delayed).then_some(entry.since)
+        } else if let Some(request) =
+            group.line.ticket_of(job).and_then(|it| group.line.request(it))
+        {
+            if request.claim != (Claim::Wait { limited: true }) {
+                return;
+            }
+            // A wait in the line says nothing about the queue.
+            None
+        } else {
+            running_since
+        };
+        since.inspect(|since| patience.note_left(now.saturating_sub(*since), now));
+        self.cancel(id, (slot, job), Outcome::Aborted);
+    }
+
+    /// Refuses a job for which there is room, if its caller would leave before it ran.
+    #[inline]
+    pub(super) fn judge_wait(
+        &mut self,
+        id: GroupId,
+        request: &Request,
+        need: Need,
+    ) -> Result<(), Lack> {
+        if self.groups[id].patience.is_none() || need.room == Room::Queue {
+            return Ok(());
+        }
+        self.judge_by_patience(id, request)
+    }
+
+    fn judge_by_patience(&mut self, id: GroupId, request: &Request) -> Result<(), Lack> {
+        let (threads, slowdown) = self.pace(id);
+        let (spare, group, now) = (self.spare_slots(id), &mut self.groups[id], self.now);
+        let key = group.keys.get(request.key);
+        let cap =
+            if group.caps_key(request.key) { group.limits.max_running_per_key } else { usize::MAX };
+        if group.in_need_of_threads() < spare && key.is_below(cap) {
+            return Ok(());
+        }
+        let unchosen = group.promised.saturating_sub(group.queue.chosen());
+        let mut ahead = group.queue.ahead_of(request.priority).saturating_sub(unchosen);
+        if group.keys.are_in_use() {
+            // Each other key starts about one job for each of this key's, and one before the first.
+            let others = group.keys.contenders() - usize::from(group.keys.is_ready(request.key));
+            let in_turns =
+                key.due.saturating_mul(others + 1).saturating_add(others.saturating_sub(1));
+            let under_cap = key.due.min(ahead).saturating_mul(threads) / cap.min(threads);
+            ahead = ahead.min(in_turns).max(under_cap);
+        }
+        // The front of the queue is this job's concern only as far as it has to wait behind it.
+        let oldest_wait = group.queue.oldest_since().map_or(0, |since| now.saturating_sub(since));
+        let part = (ahead as f64 / group.queued().max(1) as f64).min(1.0);
+        let (ahead, oldest_wait) = (ahead as f64 * slowdown, oldest_wait as f64 * part);
+        let patience = group.patience.as_mut().expect("`judge_wait` has looked");
+        match patience.verdict(ahead as usize, threads, oldest_wait as Tick, now) {
+            Some((expected_wait, patience)) => Err(Lack::Time { expected_wait, patience }),
+            None => Ok(()),
+        }
+    }
+
+    /// How many threads work a group's queue off, and how many times slower than that it moves
+    /// because they are shared with other lanes.
+    fn pace(&self, id: GroupId) -> (usize, f64) {
+        let group = &self.groups[id];
+        let threads = (group.running + group.promised).max(1);
+        if !self.lanes.has_contender_besides(&group.share) {
+            return (threads, 1.0);
+        }
+        let weight = group.limits.weight;
+        let part = f64::from(weight) / self.lanes.total_weight_with(&group.share, weight) as f64;
+        let share = (self.threads.busy().max(1) as f64 * part).max(group.guarantee() as f64);
+        (threads, threads as f64 / share.min(self.thread_limit(id) as f64))
+    }
+
+    /// Under `auto_shed`, the wait at the back of the queue, and the patience while one is learnt.
+    pub(crate) fn waits(&self, id: GroupId, now: Tick) -> Option<(Tick, Option<Tick>)> {
+        let group = &self.groups[id];
+        let (patience, (threads, slowdown)) = (group.patience.as_ref()?, self.pace(id));
+        let ahead = (group.backlog() + group.keys.blocked) as f64 * slowdown;
+        Some((patience.expected_wait(ahead as usize, threads), patience.learnt(now)))
+    }
+}
+
+impl<J: Payload, W> Group<J, W> {
+    /// Why the job in `slot`, which is next, is to be dropped for those behind it, if it is.
+    #[inline]
+    pub(super) fn too_late(&mut self, slot: Slot, now: Tick) -> Option<Cause> {
+        let has_others_behind = self.queue.due() > self.promised;
+        let (patience, entry) = (self.patience.as_mut()?, self.queue.entry(slot));
+        (has_others_behind && !entry.is_pinned())
+            .then(|| patience.too_late(now.saturating_sub(entry.since), now))?
+            .map(Cause::TooLate)
+    }
+}
