@@ -121,8 +121,7 @@ impl<T: Send + 'static, F: Fn(T) -> R + Send + Sync + 'static, R: Send + 'static
         let wanted = progress.lock().wants_helper(now);
         if wanted && pool.read(|state, id| state.has_spare_thread(id)) {
             progress.lock().note_offer(now);
-            let helper =
-                pool.package_work(&helper_options, Self::new(Arc::clone(&self.task), None));
+            let helper = pool.package_work(helper_options, Self::new(Arc::clone(&self.task), None));
             members.announce(&helper);
             pool.submit(&helper, helper_options, Claim::SpareThread);
             members.enlist(helper);

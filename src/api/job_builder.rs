@@ -177,7 +177,6 @@ impl JobBuilder<'_> {
 
     /// [`wait_for_room`](Self::wait_for_room) for an adapter that bounds its own jobs and promises
     /// no refusals. `max_waiters` does not apply, and `auto_shed` leaves the job alone.
-    #[allow(dead_code)]
     pub(crate) fn past_waiter_limit(mut self) -> Self {
         self.options.wait = Wait::Unlimited;
         self

@@ -24,14 +24,14 @@ use crate::task::{ABORTED, HELD, Job, Scheduler, current_pool, discard, move_to}
 /// ```
 pub struct PendingJob {
     job: Arc<dyn Job>,
-    options: Options,
+    options: Box<Options>,
     /// Why it left the pool. `None` once it has been run or passed on.
     cause: Option<Cause>,
 }
 
 impl PendingJob {
     pub(super) fn new(job: Arc<dyn Job>, options: Options, cause: Cause) -> Self {
-        let pending = Self { job, options, cause: Some(cause) };
+        let pending = Self { job, options: Box::new(options), cause: Some(cause) };
         pending.hold();
         pending
     }
@@ -76,7 +76,7 @@ impl PendingJob {
         let previous = current_pool(&*self.job).into_owned();
         move_to(&*self.job, Arc::clone(pool) as _);
         let Some(cause) = self.reclaim() else { return Ok(()) };
-        let mut options = self.options.clone();
+        let mut options = Options::clone(&self.options);
         options.origin.label = options.origin.label().map(|label| pool.labels.intern(label));
         let header = self.job.header();
         if pool.admit(Arc::clone(&self.job), header, &options, Claim::Try).is_err() {

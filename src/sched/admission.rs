@@ -173,7 +173,10 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         };
         let answer = match cause {
             Some(cause) => Err(self.groups[id].refuse(job, &request, cause, need.room)),
-            None => Ok(self.line_up(id, job, request, need)),
+            None => {
+                self.line_up(id, job, request, need);
+                Ok(())
+            }
         };
         self.finish_step(id);
         answer

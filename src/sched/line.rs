@@ -103,8 +103,7 @@ impl<J: Payload, W> Line<J, W> {
         self.note_alarm(ticket, need, &waiter, true);
         self.all.insert(ticket, (need, waiter));
         self.classes.insert((class_of(need), ticket));
-        if need.key == NO_KEY && !self.listed.get(&class_of(need)).is_some_and(|it| it.1.1 < ticket)
-        {
+        if need.key == NO_KEY && self.listed.get(&class_of(need)).is_none_or(|it| it.1.1 > ticket) {
             self.rank_class(class_of(need), 0, true);
         }
     }

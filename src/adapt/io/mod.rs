@@ -41,7 +41,7 @@ pub(super) const TIME_SLICE: Duration = Duration::from_micros(500);
 /// The start of every submission. Half a file is of no use, so these jobs wait and never expire.
 #[track_caller]
 pub(super) fn job(pool: &ThreadPoolExecutor) -> JobBuilder<'_> {
-    pool.job().bypass_queue_limit().max_queue_wait(Duration::MAX)
+    pool.job().past_waiter_limit().max_queue_wait(Duration::MAX)
 }
 
 /// No user code runs under these locks, so poison says nothing about the state.

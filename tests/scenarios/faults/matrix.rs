@@ -220,7 +220,8 @@ fn bring_about_the_end(
             handle.abort();
         }
         End::Evicted => {
-            muted(|| pool.reconfigure(|change| change.queue_capacity(1))).unwrap();
+            let full = pool.stats().queued.max(1);
+            muted(|| pool.reconfigure(|change| change.queue_capacity(full))).unwrap();
             let newcomer = pool.submit(|| ());
             probe.others.lock().unwrap().push(newcomer);
         }
