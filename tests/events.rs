@@ -188,3 +188,29 @@ fn a_capital_m_that_means_months_gets_a_warning() {
     let fields = only_event("months", "duration_in_months");
     assert_eq!(fields.get(["level", "key"]), ["WARN", r#""keep_alive""#]);
 }
+
+#[cfg(feature = "serde")]
+#[test]
+fn an_entry_with_no_lane_gets_a_warning_at_the_first_thread_and_at_each_reload() {
+    watchdog(|| {
+        let text = "lanes.thumb.weight = 2\nlanes.login.max_queue_wait = '5M'";
+        let (config, started) = (toml::from_str(text).unwrap(), support::Counter::new());
+        let count = started.clone();
+        let builder = named("typo", Builder::fixed(2)).on_thread_start(move |_| _ = count.bump());
+        let pool = builder.config(&config).build().unwrap();
+        let [login, _thumbs] = ["login", "thumbs"].map(|name| pool.lane(name).build().unwrap());
+        let fields = only_event("typo", "duration_in_months");
+        assert_eq!(fields.get(["lane", "key"]), [r#""login""#, r#""max_queue_wait""#]);
+        assert!(events("typo", "unknown_lane").is_empty());
+
+        let _busy = occupy(&login, 2);
+        let fields = only_event("typo", "unknown_lane");
+        assert_eq!((fields.get(["level", "lane"]), started.get()), (["WARN", r#""thumb""#], 2));
+        pool.reload(&config).unwrap();
+        assert_eq!(events("typo", "unknown_lane").len(), 2);
+
+        drop(pool.lane("thumb").build().unwrap());
+        pool.reload(&config).unwrap();
+        assert_eq!(events("typo", "unknown_lane").len(), 2);
+    });
+}

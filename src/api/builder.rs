@@ -133,9 +133,11 @@ impl Builder {
     /// assert!(error.to_string().contains("core_threads (4) is above max_threads (2)"));
     /// ```
     pub fn build(self) -> Result<ThreadPoolExecutor, BuildError> {
+        #[cfg(feature = "serde")]
+        let entry = self.entry_in_pool();
         let in_code = (self.settings, self.changes);
         #[cfg(feature = "serde")]
-        let (settings, changes) = self.config.over(&in_code);
+        let (settings, changes) = self.config.over_entry(entry.as_ref(), &in_code);
         #[cfg(not(feature = "serde"))]
         let (settings, changes) = in_code.clone();
         let parent = self.parent.as_ref().map(|parent| &parent.pool);
@@ -157,16 +159,25 @@ impl Builder {
         limits.validate(&name)?;
         let handler = changes.rejection_policy.and_then(|policy| policy.handler());
         let (max_labels, hooks) = (settings.max_labels, self.hooks);
+        #[cfg(feature = "serde")]
+        let (file, hooks) = super::FileState::for_new(&name, &self.config, hooks)?;
         let plan = Blueprint { name, max_labels, limits, handler, hooks };
         let pool = match parent {
             Some(parent) => parent.new_lane(plan)?,
             None => Pool::new(&settings, plan),
         };
-        let owner = Owner::new(pool, settings, in_code, self.parent);
+        let owner = Owner::new(
+            pool,
+            settings,
+            in_code,
+            self.parent,
+            #[cfg(feature = "serde")]
+            file,
+        );
         self.weak.bind(&owner);
         let pool = ThreadPoolExecutor { owner };
         #[cfg(feature = "serde")]
-        pool.warn_of_surprises(&self.config, None);
+        pool.adopt_config(&self.config, entry.as_ref())?;
         Ok(pool)
     }
 }

@@ -6,8 +6,11 @@ use serde::Serializer;
 use serde::de::MapAccess;
 
 use super::Changes;
-use super::file_table::{Table, read_once, unknown_key};
-use super::file_values::{Count, Flag, Grace, GrowthName, PolicyName, Size, Span, Threshold};
+use super::file_lane_table::{Entries, LANES, read_lanes};
+use super::file_table::{Place, Table};
+use super::file_values::{
+    Count, Flag, Grace, GrowthName, PolicyName, Size, SizeLimit, Span, Threshold, Weight,
+};
 use crate::model::StaticSettings;
 
 /// humantime's month, which is 30.44 days.
@@ -24,6 +27,9 @@ macro_rules! pool_config {
         /// sizes are bytes or carry a unit (`"8 MiB"`); `growth` and `rejection_policy` name a
         /// variant. Any value may be text, in any letter case.
         ///
+        /// `lanes` is a table with the settings of each [lane](crate::ThreadPoolExecutor::lane) by
+        /// its name. They have the same keys, but for those that belong to the threads.
+        ///
         /// An unknown key or a bad value is an error that names the key. Under `#[serde(flatten)]`
         /// other keys are left for the struct around it, so give that one `deny_unknown_fields`.
         ///
@@ -33,37 +39,43 @@ macro_rules! pool_config {
         ///     queue_capacity = 64
         ///     keep_alive = "30s"
         ///     rejection_policy = "discard_oldest"
+        ///
+        ///     [lanes.previews]
+        ///     max_bytes = "256 MiB"
         /// "#)?;
         /// let pool = offlane::ThreadPoolExecutor::builder().name("thumbs").config(&config).build()?;
         /// assert_eq!(pool.stats().queue_capacity, 64);
+        /// assert_eq!(pool.lane("previews").build()?.stats().max_bytes, 256 << 20);
         /// # Ok::<(), Box<dyn std::error::Error>>(())
         /// ```
         #[derive(Clone, Debug, Default, PartialEq, Eq)]
         pub struct PoolConfig {
             $($fixed: Option<$fixed_kind>,)*
             $($live: Option<$live_kind>,)*
+            lanes: Option<Entries>,
         }
 
-        pub(super) const KEYS: &[&str] = &[$(stringify!($fixed),)* $(stringify!($live),)*];
+        pub(super) const KEYS: &[&str] = &[$(stringify!($fixed),)* $(stringify!($live),)* LANES];
 
         impl PoolConfig {
-            pub(super) fn read_value<'de, A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<(), A::Error> {
+            pub(super) fn read_value<'de, A: MapAccess<'de>>(&mut self, key: &str, place: Place<'_>, map: &mut A) -> Result<(), A::Error> {
                 match key {
-                    $(stringify!($fixed) => read_once(&mut self.$fixed, stringify!($fixed), map),)*
-                    $(stringify!($live) => read_once(&mut self.$live, stringify!($live), map),)*
-                    _ => Err(unknown_key(key)),
+                    $(stringify!($fixed) => place.read_once(&mut self.$fixed, stringify!($fixed), map),)*
+                    $(stringify!($live) => place.read_once(&mut self.$live, stringify!($live), map),)*
+                    LANES => read_lanes(&mut self.lanes, map),
+                    _ => Err(place.unknown_key(key)),
                 }
             }
 
             /// How many keys have a value.
             pub(super) fn len(&self) -> usize {
-                0 $(+ usize::from(self.$fixed.is_some()))* $(+ usize::from(self.$live.is_some()))*
+                usize::from(self.lanes.is_some()) $(+ usize::from(self.$fixed.is_some()))* $(+ usize::from(self.$live.is_some()))*
             }
 
             pub(super) fn write_values<S: Serializer>(&self, table: &mut Table<S>) -> Result<(), S::Error> {
                 $(table.write(stringify!($fixed), &self.$fixed)?;)*
                 $(table.write(stringify!($live), &self.$live)?;)*
-                Ok(())
+                table.write(LANES, &self.lanes)
             }
 
             /// These settings, with those from the builder's code for the rest.
@@ -108,10 +120,38 @@ pool_config! {
         slow_job_threshold: Threshold,
         keep_delayed_at_shutdown: Grace,
         spin: Flag,
+        weight: Weight,
+        guaranteed_threads: Count,
+        max_queued_per_key: Count,
+        max_running_per_key: Count,
+        max_bytes: SizeLimit,
+        auto_shed: Flag,
     }
 }
 
 impl PoolConfig {
+    pub(super) fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// Each lane's name and settings.
+    pub(super) fn entries(&self) -> impl Iterator<Item = (&str, &Self)> {
+        self.lanes.iter().flatten().map(|(lane, entry)| (&**lane, entry))
+    }
+
+    pub(super) fn entry(&self, lane: &str) -> Option<&Self> {
+        self.lanes.as_ref()?.get(lane)
+    }
+
+    /// These settings, with those from a lane's `entry` and then from the code for the rest.
+    pub(super) fn over_entry(
+        &self,
+        entry: Option<&Self>,
+        in_code: &(StaticSettings, Changes),
+    ) -> (StaticSettings, Changes) {
+        self.over(&entry.unwrap_or(&Self::default()).over(in_code))
+    }
+
     /// The durations given in months, such as `"5M"` and `"1M 30s"`, whose authors meant minutes.
     pub(super) fn keys_in_months(&self) -> impl Iterator<Item = &'static str> {
         let spans: [(&str, Option<Duration>); 6] = [

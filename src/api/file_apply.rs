@@ -1,12 +1,14 @@
-//! Applying a config: to a builder, and to a live pool.
+//! Applying a config to a builder.
 
-use super::file::first_difference;
 use super::{Builder, PoolConfig, ThreadPoolExecutor};
-use crate::model::{BuildError, BuildErrorKind, Growth, Limits};
-use crate::runtime::{RejectionHandler, Update, check_updates, reconfigure};
+use crate::model::{BuildError, Growth, Name};
+use crate::runtime::Events;
 
 impl Builder {
     /// Lays `config` over the builder's settings, whether those are set before or after this call.
+    ///
+    /// Each [lane](ThreadPoolExecutor::lane) of the pool then takes the entry of its name in the
+    /// config's `lanes`. A config given to the lane's own builder lies over that entry.
     ///
     /// ```
     /// let config: offlane::PoolConfig = serde_json::from_str(r#"{"max_threads": 3}"#)?;
@@ -18,48 +20,31 @@ impl Builder {
         self.config = config.clone();
         self
     }
+
+    /// For a lane, what its pool's config has for it now.
+    pub(super) fn entry_in_pool(&self) -> Option<PoolConfig> {
+        let name = self.config.name().unwrap_or(&self.settings.name);
+        self.parent.as_ref()?.file.lock().config.entry(name).cloned()
+    }
 }
 
 impl ThreadPoolExecutor {
-    /// Gives the live pool the settings that a restart with `config` would, atomically. A key that
-    /// `config` lacks goes back to what the builder's code set, or to its default.
-    ///
-    /// # Errors
-    ///
-    /// As for [`Builder::build`], and if `name`, `stack_size` or `max_labels` would change. Nothing
-    /// changes then.
-    ///
-    /// ```
-    /// let pool = offlane::Builder::io_bound().build()?;
-    /// pool.reload(&toml::from_str("max_threads = 3")?)?;
-    /// assert_eq!(pool.stats().max_threads, 3);
-    /// pool.reload(&toml::from_str("")?)?;
-    /// assert_eq!(pool.stats().max_threads, 64);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn reload(&self, config: &PoolConfig) -> Result<(), BuildError> {
-        let (limits, handler) = self.settings_from(config)?;
-        let growth = self.pool().read(|state, id| state.limits(id).growth);
-        reconfigure(&mut [Update { pool: self.pool(), change: &|_| limits, handler }])?;
-        self.warn_of_surprises(config, Some(growth));
+    /// The last part of `build`. From here on, a reload of its pool reaches a lane.
+    pub(super) fn adopt_config(
+        &self,
+        config: &PoolConfig,
+        built_with: Option<&PoolConfig>,
+    ) -> Result<(), BuildError> {
+        let has_missed_a_reload = self.owner.parent.as_ref().is_some_and(|pool| {
+            let mut of_pool = pool.file.lock();
+            of_pool.add_lane(self);
+            of_pool.config.entry(self.name()) != built_with
+        });
+        if has_missed_a_reload {
+            self.apply(config)?;
+        }
+        self.warn_of_surprises(config, None);
         Ok(())
-    }
-
-    /// Says whether [`reload`](Self::reload) would accept `config`, so that one file can change
-    /// several pools or none.
-    ///
-    /// # Errors
-    ///
-    /// The error that `reload` would give.
-    ///
-    /// ```
-    /// let pool = offlane::Builder::io_bound().build()?;
-    /// assert!(pool.check_reload(&toml::from_str("max_threads = 0")?).is_err());
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn check_reload(&self, config: &PoolConfig) -> Result<(), BuildError> {
-        let (limits, handler) = self.settings_from(config)?;
-        check_updates(&[Update { pool: self.pool(), change: &|_| limits, handler }])
     }
 
     /// Warns where `config` is valid but unlikely to mean what its author thinks. `growth` is the
@@ -72,24 +57,9 @@ impl ThreadPoolExecutor {
             events.growth_order_changed(&changes.over_defaults());
         }
         config.keys_in_months().for_each(|key| events.duration_in_months(key));
-    }
-
-    fn settings_from(
-        &self,
-        config: &PoolConfig,
-    ) -> Result<(Limits, Option<RejectionHandler>), BuildError> {
-        let (fixed, changes) = config.over(&self.owner.in_code);
-        if let Some(key) = first_difference(&fixed, &self.owner.settings) {
-            let problem =
-                format!("{key} cannot change while the pool runs; put it back, or restart");
-            return Err(BuildError::new(
-                BuildErrorKind::NotAllowed,
-                &self.pool().common.name,
-                problem,
-            ));
+        for (lane, entry) in config.entries() {
+            let events = Events::new(&Name::new(lane, Some(self.name())));
+            entry.keys_in_months().for_each(|key| events.duration_in_months(key));
         }
-        changes.check_place(&self.pool().common.name)?;
-        let limits = changes.over_defaults();
-        Ok((limits, changes.rejection_policy.and_then(|policy| policy.handler())))
     }
 }

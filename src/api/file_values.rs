@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::de::{self, Deserializer, Unexpected, Visitor};
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::file_text::{self, Refusal, is_one_of};
+use super::file_text::{self, Refusal, TOO_LARGE, is_one_of};
 use crate::model::Growth;
 use crate::runtime::RejectionPolicy;
 
@@ -119,6 +119,17 @@ kinds! {
         expects r#"a number of bytes, or a size such as "8 MiB" or "8 MB""#,
         reads file_text::bytes,
         writes write_number
+    }
+    /// A limit on bytes.
+    SizeLimit(usize) {
+        expects r#"a number of bytes, a size such as "256 MiB" or "256 MB", or "unbounded""#,
+        reads |text| limit(text, file_text::bytes),
+        writes write_limit
+    }
+    Weight(u32) {
+        expects "a whole number from 1 up",
+        reads |text| u32::try_from(file_text::whole_number(text)?).map_err(|_| TOO_LARGE),
+        writes |weight, out| Serializer::serialize_u32(out, weight)
     }
     /// How long something lasts. Here "off" could mean zero or for ever, so it is not read.
     Span(Duration) {

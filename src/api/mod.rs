@@ -9,6 +9,14 @@ mod file;
 #[cfg(feature = "serde")]
 mod file_apply;
 #[cfg(feature = "serde")]
+mod file_lane_table;
+#[cfg(feature = "serde")]
+mod file_lanes;
+#[cfg(feature = "serde")]
+mod file_reload;
+#[cfg(feature = "serde")]
+mod file_state;
+#[cfg(feature = "serde")]
 mod file_table;
 #[cfg(feature = "serde")]
 mod file_text;
@@ -38,3 +46,5 @@ pub use together::shutdown_together;
 pub use weak::WeakPool;
 
 use changes::Changes;
+#[cfg(feature = "serde")]
+use file_state::FileState;

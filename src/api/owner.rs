@@ -15,8 +15,9 @@ pub(super) struct Owner {
     /// What a reloaded config is laid over.
     pub(super) in_code: (StaticSettings, Changes),
     /// For a lane, its pool, which this keeps open.
-    #[allow(dead_code)]
     pub(super) parent: Option<Arc<Owner>>,
+    #[cfg(feature = "serde")]
+    pub(super) file: super::FileState,
     /// Its key in [`owners`].
     number: u64,
 }
@@ -33,10 +34,19 @@ impl Owner {
         settings: StaticSettings,
         in_code: (StaticSettings, Changes),
         parent: Option<Arc<Self>>,
+        #[cfg(feature = "serde")] file: super::FileState,
     ) -> Arc<Self> {
         let mut owners = owners();
         let number = owners.last_key_value().map_or(0, |(last, _)| last + 1);
-        let owner = Arc::new(Self { pool, settings, in_code, parent, number });
+        let owner = Arc::new(Self {
+            pool,
+            settings,
+            in_code,
+            parent,
+            #[cfg(feature = "serde")]
+            file,
+            number,
+        });
         owners.insert(number, Arc::downgrade(&owner));
         owner
     }

@@ -143,6 +143,12 @@ impl Events {
         "the config gives a duration in months; write m for minutes, not M" }
     }
 
+    #[cfg(feature = "serde")]
+    pub(crate) fn unknown_lane(&self) {
+        emit! { warn, self, "unknown_lane",
+        "the config has settings for a lane that has not been built; check its name" }
+    }
+
     pub(crate) fn terminated(&self) {
         emit!(info, self, "terminated", "pool terminated");
     }

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::shared::{Locked, Machine};
-use super::{Pool, RejectionHandler};
+use super::{Pool, RejectionHandler, Shared};
 use crate::model::{BuildError, BuildErrorKind, Limits, NO_KEY, Name, PolicyKind, cpu_count};
 use crate::sched::{Indexes, ROOT};
 
@@ -36,14 +36,29 @@ type Change = (Limits, Limits);
 
 /// Makes all the updates in one step, or none. Each is for another group of one pool.
 pub(crate) fn reconfigure(updates: &mut [Update<'_>]) -> Result<(), BuildError> {
+    reconfigure_then(updates, || ())
+}
+
+/// [`reconfigure`], which calls `made` if it made the updates. That is called or dropped before any
+/// user code runs, so it may own a lock.
+pub(crate) fn reconfigure_then(
+    updates: &mut [Update<'_>],
+    made: impl FnOnce(),
+) -> Result<(), BuildError> {
     let Some(shared) = updates.first().map(|first| &first.pool.shared) else { return Ok(()) };
     let one_at_a_time = shared.reconfiguring.lock();
     let changes = plan(updates)?;
     for (update, (_, new)) in updates.iter().zip(&changes) {
         while shared.locked.lock().state.prepare_for(update.pool.group, new) {}
     }
-    let (unused, effects) = shared.step(|locked| commit(locked, updates, &changes));
-    drop(one_at_a_time);
+    let mut locked = shared.locked.lock();
+    locked.state.set_time(shared.clock.now());
+    let unused = commit(&mut locked, updates, &changes);
+    // The metrics recorder is user code, and hears of the step as it is unlocked.
+    let effects = Shared::unlock_and(locked, || {
+        drop(one_at_a_time);
+        if unused.is_ok() { made() } else { drop(made) }
+    });
     shared.apply(effects);
     drop(unused?);
     for (Update { pool, .. }, (old, new)) in updates.iter().zip(&changes) {

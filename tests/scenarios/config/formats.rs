@@ -3,7 +3,7 @@
 use offlane::{PoolConfig, ThreadPoolExecutor};
 use serde::{Deserialize, Serialize};
 
-use super::{EVERY_KEY, config};
+use super::{EVERY_KEY, WITH_LANES, config};
 
 #[test]
 fn every_key_is_read_and_survives_a_round_trip() {
@@ -42,6 +42,8 @@ fn an_unknown_key_or_a_bad_value_is_named_in_every_format() {
         ("shed_load", r#""5 parsecs""#, "5 parsecs"),
         ("rejection_policy", r#""retry""#, "discard_oldest"),
         ("spin", "7", "a boolean"),
+        ("weight", "1.5", "a whole number from 1 up"),
+        ("max_bytes", r#""plenty""#, "256 MiB"),
     ];
     for (key, value, hint) in cases {
         let errors = [
@@ -69,7 +71,9 @@ fn every_format_reads_back_what_it_wrote() {
     let extremes = "name = 'null'\nstack_size = '18446744073709551615'\n\
         max_threads = '18446744073709551614'\nkeep_alive = '18446744073709551615s 999ms'\n\
         shed_load = '1ns'\nmax_queue_wait = '1500us'\nkeep_delayed_at_shutdown = 'never'";
-    for text in [EVERY_KEY, extremes, "spin = true", ""] {
+    let odd_lanes = "[lanes]\n'' = {}\n42.weight = 4294967295\nnull.max_bytes = 'unbounded'\n\
+        \"a.b \\\"é\\n\".max_bytes = '18446744073709551614'\nlanes.auto_shed = false";
+    for text in [EVERY_KEY, WITH_LANES, extremes, odd_lanes, "[lanes]", "spin = true", ""] {
         let original = config(text);
         let ron = ron::ser::PrettyConfig::new().struct_names(true);
         let copies: [PoolConfig; 7] = [

@@ -16,6 +16,10 @@ fn the_usual_spellings_mean_what_the_clean_one_does() {
         ("max_waiters", "'unbounded'", &["'Unbounded'", "'UNLIMITED'", "'infinite'", "inf"]),
         ("stack_size", "8388608", &["'8388608'", "'8 MiB'", "'8mib'", "'8Mi'", "'8192 KiB'"]),
         ("stack_size", "1500000", &["'1.5 MB'", "'1500kb'", "'1,500,000'", "'1500000 bytes'"]),
+        ("max_bytes", "268435456", &["'256 MiB'", "'256Mi'", "'0.25 GiB'", "'268,435,456'"]),
+        ("max_bytes", "'unbounded'", &["'Unlimited'", "inf"]),
+        ("weight", "3", &["'3'", "3.0"]),
+        ("auto_shed", "true", &["'on'", "'Yes'"]),
         ("growth", "'queue_first'", &["'queue-first'", "'QueueFirst'", "'QUEUE_FIRST'"]),
         ("rejection_policy", "'caller_runs'", &["'Caller runs'", "'CallerRunsPolicy'"]),
         ("rejection_policy", "'discard'", &["'Discard'", "'DISCARD_POLICY'"]),
@@ -70,6 +74,12 @@ fn what_could_mean_two_things_or_nothing_is_refused_with_the_cause() {
         ("stack_size = '99 EiB'", "too large"),
         ("stack_size = 2.5", "8 MiB"),
         ("stack_size = 'unbounded'", "8 MiB"),
+        ("max_bytes = '256M'", "binary or decimal"),
+        ("max_bytes = 'off'", "zero or no limit"),
+        ("max_bytes = -1", "256 MiB"),
+        ("weight = 'unbounded'", "from 1 up"),
+        ("weight = 4294967296", "too large"),
+        ("max_running_per_key = 'none'", "zero or no limit"),
         ("spin = -1", "a boolean"),
         ("max-threads = 8", "write it as `max_threads`"),
         ("maxThreads = 8", "write it as `max_threads`"),
@@ -101,7 +111,7 @@ proptest! {
     fn any_text_is_refused_or_survives_a_round_trip(
         text in "(18446744073709551615|1000|[0-9]|[.,_ +-]|PT|ms|s|M|y|MiB|EB|é|µ){0,6}",
     ) {
-        for parsed in ["keep_alive", "stack_size", "max_threads"].iter().filter_map(|key| read(key, &text)) {
+        for parsed in ["keep_alive", "stack_size", "max_threads", "max_bytes", "weight"].iter().filter_map(|key| read(key, &text)) {
             prop_assert_eq!(config(&toml::to_string(&parsed).unwrap()), parsed);
         }
     }
