@@ -21,6 +21,12 @@ pub enum Contender {
     OfflaneSized,
     /// offlane with its default queue and `shed_load` of 5 ms (in `overload`)
     OfflaneShed,
+    /// offlane with its default queue and `auto_shed(true)` (in `overload`)
+    OfflaneAuto,
+    /// offlane with its jobs spread over 8 lanes (in `sharing`)
+    OfflaneLanes,
+    /// offlane with its jobs spread over 1,000 keys (in `sharing`)
+    OfflaneKeys,
     /// `spawn_blocking` as it comes
     Tokio,
     /// `spawn_blocking` with `max_blocking_threads`

@@ -11,6 +11,11 @@ pub enum Section {
     Speed,
     /// `serial` with jobs of 0 to 50 µs
     Lengths,
+    /// `many` over 8 lanes and over 1,000 keys
+    #[value(aliases = ["lanes", "keys"])]
+    Sharing,
+    /// How lanes and keys split thread time, and a quiet key during a flood
+    Fairness,
     /// More load than the CPUs can carry, from callers who leave
     Overload,
     /// An async handler's answer time beside a full CPU pool

@@ -8,6 +8,7 @@ use anyhow::Result;
 use offlane::{Builder, ThreadPoolExecutor};
 
 use super::interface::Pool;
+use super::offlane::{Keys, Lanes};
 use super::{peers, tokio};
 use crate::contender::Contender;
 
@@ -49,7 +50,10 @@ impl Setup {
             | Contender::OfflaneLow
             | Contender::OfflaneLowNospin
             | Contender::OfflaneSized
-            | Contender::OfflaneShed => trial.run(runtime, self.offlane()?),
+            | Contender::OfflaneShed
+            | Contender::OfflaneAuto => trial.run(runtime, self.offlane()?),
+            Contender::OfflaneLanes => trial.run(runtime, leak(Lanes::of(self.offlane()?)?)),
+            Contender::OfflaneKeys => trial.run(runtime, leak(Keys(self.offlane()?))),
             Contender::OfflaneDropIn => trial.run(runtime, offlane::default_pool()),
             Contender::Tokio | Contender::TokioCapped => trial.run(runtime, &tokio::Plain),
             Contender::TokioSemaphore => trial.run(runtime, leak(tokio::Waiting::new(threads))),
@@ -92,6 +96,7 @@ impl Setup {
         let builder = match self.contender {
             Contender::OfflaneNospin => builder.spin(false),
             Contender::OfflaneShed => builder.shed_load(Duration::from_millis(5)),
+            Contender::OfflaneAuto => builder.auto_shed(true),
             Contender::OfflaneCpuBound => Builder::cpu_bound(),
             Contender::OfflaneLow => Builder::cpu_bound().low_os_priority(true),
             Contender::OfflaneLowNospin => Builder::cpu_bound().low_os_priority(true).spin(false),

@@ -7,9 +7,11 @@ pub mod idle;
 pub mod map;
 pub mod memory;
 pub mod overload;
+pub mod quiet_user;
 pub mod rejection;
 pub mod scaling;
 pub mod speed;
+pub mod split;
 pub mod submitters;
 
 use anyhow::Result;
@@ -27,9 +29,11 @@ pub enum Probe {
     Map(map::Map),
     Memory(memory::Memory),
     Overload(overload::Overload),
+    QuietUser(quiet_user::QuietUser),
     Rejection(rejection::Rejection),
     Scaling(scaling::Scaling),
     Speed(speed::Speed),
+    Split(split::Split),
     Submitters(submitters::Submitters),
 }
 
@@ -44,9 +48,11 @@ impl Probe {
             Self::Map(probe) => to_string(&probe.measure()?),
             Self::Memory(probe) => to_string(&probe.measure()?),
             Self::Overload(probe) => to_string(&probe.measure()?),
+            Self::QuietUser(probe) => to_string(&probe.measure()?),
             Self::Rejection(probe) => to_string(&probe.measure()?),
             Self::Scaling(probe) => to_string(&probe.measure()?),
             Self::Speed(probe) => to_string(&probe.measure()?),
+            Self::Split(probe) => to_string(&probe.measure()?),
             Self::Submitters(probe) => to_string(&probe.measure()?),
         }?)
     }

@@ -1,6 +1,7 @@
 //! The parts of the report. Each returns its figures as Markdown.
 
 mod event_loop;
+mod fairness;
 mod files;
 mod idle;
 mod instructions;
@@ -12,6 +13,7 @@ mod memory;
 mod overload;
 mod rejection;
 mod scaling;
+mod sharing;
 mod speed;
 mod spin;
 mod submitters;
@@ -48,6 +50,8 @@ pub fn run(options: Options) -> Result<()> {
             Section::Machine => machine::run(&plan),
             Section::Speed => speed::run(&plan),
             Section::Lengths => lengths::run(&plan),
+            Section::Sharing => sharing::run(&plan),
+            Section::Fairness => fairness::run(&plan),
             Section::Overload => overload::run(&plan),
             Section::EventLoop => event_loop::run(&plan),
             Section::Rejection => rejection::run(&plan),

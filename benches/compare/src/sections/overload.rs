@@ -16,12 +16,13 @@ use crate::stats::{Summary, interleave};
 use crate::{child, system};
 
 /// The contender that is held against the yardstick.
-const JUDGED: Contender = OfflaneShed;
-/// These run on every row.
-const MAIN: [Contender; 4] = [JUDGED, OfflaneSized, Offlane, Tokio];
+const JUDGED: Contender = OfflaneAuto;
+/// These run on the rows that the chart shows. The other rows have only the first two.
+const MAIN: [Contender; 5] = [JUDGED, OfflaneSized, OfflaneShed, Offlane, Tokio];
+const CHARTED: [Flood; 4] = [Flood::Tiny, Flood::Short, Flood::Medium, Flood::Long];
 /// The row that is reported in full, and who else runs on it.
 const DETAILED: Flood = Flood::Short;
-const OTHERS: &[Contender] = &[TokioTry, TokioCapped];
+const OTHERS: &[Contender] = &[TokioTry];
 
 struct Row {
     contender: Contender,
@@ -55,7 +56,7 @@ pub fn run(plan: &Plan) -> Result<String> {
         let table = details_table(&rows);
         println!("### {}\n\n{table}", name(flood));
         goodputs.row(goodput_cells(flood, &rows));
-        if matches!(flood, Flood::Tiny | Flood::Short | Flood::Medium | Flood::Long) {
+        if CHARTED.contains(&flood) {
             let title = format!("Twice the load, jobs of {}", job_length(flood));
             let subtitle = "answered in time, % of capacity; longer is better";
             panels.push(panel(title, subtitle, &rows, |row| Some(row.goodput)));
@@ -78,7 +79,8 @@ pub fn run(plan: &Plan) -> Result<String> {
 
 fn measure(plan: &Plan, flood: Flood) -> Result<Vec<Row>> {
     let others = if flood == DETAILED { OTHERS } else { &[] };
-    let contenders = plan.contenders_or(&[&MAIN, others].concat());
+    let main = if CHARTED.contains(&flood) { &MAIN } else { &MAIN[..2] };
+    let contenders = plan.contenders_or(&[main, others].concat());
     // A run takes seconds, so only the two that decide the verdict are repeated.
     let (compared, rest): (Vec<Contender>, Vec<Contender>) =
         contenders.into_iter().partition(|contender| [JUDGED, OfflaneSized].contains(contender));
