@@ -183,7 +183,8 @@ impl JobBuilder<'_> {
     }
 
     /// Runs the job outside the submitter's `tracing` span. For background work, which would keep
-    /// a request's span open until it ends.
+    /// a request's span open until it ends. A job that runs on its caller, or inside a
+    /// `blocking_join`, is still within whatever span that thread has entered.
     ///
     /// ```
     /// offlane::default_pool().job().without_span().execute(|| println!("refreshing the cache"))?;

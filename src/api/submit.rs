@@ -309,8 +309,8 @@ impl PendingJob {
     ///
     /// # Errors
     ///
-    /// Gives the job back if `pool` refuses it. No rejection policy applies, so pools that are
-    /// each other's backup cannot recurse.
+    /// Gives the job back if `pool` refuses it. As in `try_submit`, it does not wait for room and no
+    /// rejection policy applies, so pools that are each other's backup cannot recurse.
     ///
     /// ```
     /// let (old, new) = (offlane::Builder::single().build()?, offlane::Builder::single().build()?);

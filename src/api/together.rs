@@ -16,6 +16,9 @@ use crate::sched::Until;
 /// submit, until all are idle at once. Those that have not terminated when `drain` ends are stopped,
 /// and waited for up to `stop`. The report adds them all up.
 ///
+/// A pool is not idle while a job waits for room, or while it has a delayed job that
+/// [`keep_delayed_at_shutdown`](crate::Builder::keep_delayed_at_shutdown) would keep.
+///
 /// Dropping the future after its first poll leaves them in a graceful shutdown.
 ///
 /// ```
@@ -86,7 +89,7 @@ impl Together {
                 return false;
             }
             for pool in self.0.iter().map(ThreadPoolExecutor::pool) {
-                let mut watch = Watch::new(pool, Until::Idle, pool.clock().after(limit.left()));
+                let mut watch = Watch::new(pool, Until::Drained, pool.clock().after(limit.left()));
                 poll_fn(|cx| watch.poll(cx.waker())).await;
             }
         }

@@ -59,6 +59,9 @@ impl fmt::Display for Lack {
             Self::KeyLimit { limit } => {
                 write!(f, "the job's key has reached its max_queued_per_key of {limit}")
             }
+            Self::KeyShare { queued, free: 0 } => {
+                write!(f, "the job's key has {queued} jobs queued, and the queue has no free place")
+            }
             Self::KeyShare { queued, free } => {
                 write!(f, "the job's key has {queued} jobs queued, ")?;
                 write!(f, "and the {free} free places are kept for other keys")

@@ -72,6 +72,7 @@ impl RunningJobs {
             Obstacle::Lane => true,
             Obstacle::Key(key) => job.key == key,
             Obstacle::Bytes => job.has_bytes,
+            Obstacle::BytesOrKeys => job.has_bytes || job.key != NO_KEY,
             Obstacle::Passing => false,
         };
         let own = self.all().map(|(_, job)| job).filter(|job| job.group == group);

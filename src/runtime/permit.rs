@@ -222,7 +222,7 @@ impl Reserve {
     }
 
     fn ask(&mut self, mut waker: Option<Waker>) -> Poll<Permit> {
-        if self.options.forced && !self.pool.is_shut_down() {
+        if self.options.forced && self.pool.admits_caller() {
             return Poll::Ready(self.permit(Grant::NoSlot));
         }
         if self.ticket.is_none() {

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::shared::{Locked, Machine};
 use super::{Pool, RejectionHandler, Shared};
 use crate::model::{BuildError, BuildErrorKind, Limits, NO_KEY, Name, PolicyKind, cpu_count};
-use crate::sched::{Indexes, ROOT};
+use crate::sched::{Indexes, Phase, ROOT};
 
 /// With one CPU, a spinner only keeps the thread that it waits for from running.
 pub(super) fn can_spin() -> bool {
@@ -97,7 +97,9 @@ fn check_sum(
 ) -> Result<(), BuildError> {
     let (mut total, mut threads) = (state.guarantees(ROOT).0 as u128, state.thread_limit(ROOT));
     for (update, (_, new)) in updates.iter().zip(changes) {
-        total += new.guaranteed_threads as u128;
+        if state.phase(update.pool.group) < Phase::Tidying {
+            total += new.guaranteed_threads as u128;
+        }
         total -= state.guarantees(update.pool.group).1 as u128;
         threads = if update.pool.is_lane() { threads } else { new.max_threads };
     }

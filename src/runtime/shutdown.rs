@@ -35,15 +35,17 @@ impl Pool {
     }
 
     fn hand_back(&self, entry: Entry<Queued>) -> PendingJob {
-        let own_wait = match entry.deadline {
-            NEVER => NEVER,
-            deadline => deadline.saturating_sub(entry.since),
+        let max_wait = match (entry.expiry, entry.deadline) {
+            (Expiry::PoolWait | Expiry::Deadline, _) => None,
+            // It can never end the wait, but still replaces the next pool's limit.
+            (Expiry::DeadlineBeforeOwnWait, _) | (Expiry::OwnWait, NEVER) => Some(NEVER),
+            (Expiry::OwnWait, deadline) => Some(deadline.saturating_sub(entry.since)),
         };
         let options = Options {
             origin: entry.job.header().origin.clone(),
             priority: entry.priority,
             start: Start::at_tick(entry.since, self.clock()),
-            max_wait: (entry.expiry == Expiry::OwnWait).then_some(own_wait),
+            max_wait,
             deadline: task::deadline_of(&*entry.job),
             key: entry.key,
             bytes: entry.bytes,
@@ -73,11 +75,17 @@ impl Pool {
             && host().is_some_and(|host| Self::of(&*host).drains_together.load(SeqCst))
     }
 
-    /// If nothing is running or due, a number that changes when a job is offered.
+    pub(super) fn admits_caller(&self) -> bool {
+        self.read(|state, id| {
+            state.phase(id) == Phase::Running || self.is_called_from_inside(state)
+        })
+    }
+
+    /// If shutdown would find no work to keep or cut short, a number that changes when a job is offered.
     pub(crate) fn idle_mark(&self) -> Option<u64> {
         self.read(|state, id| {
             let offered = || state.family(id).map(|id| state.ledger(id).submitted).sum();
-            state.has_reached(id, Until::Idle).then(offered)
+            state.has_reached(id, Until::Drained).then(offered)
         })
     }
 

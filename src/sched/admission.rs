@@ -244,8 +244,9 @@ impl<J: Payload, W> Group<J, W> {
             None => (self.limits.max_queue_wait, Expiry::PoolWait),
         };
         let (deadline, expiry) = match since.saturating_add(wait) {
-            waited_out if request.deadline < waited_out => (request.deadline, Expiry::Deadline),
-            waited_out => (waited_out, expiry),
+            waited_out if waited_out <= request.deadline => (waited_out, expiry),
+            _ if expiry == Expiry::OwnWait => (request.deadline, Expiry::DeadlineBeforeOwnWait),
+            _ => (request.deadline, Expiry::Deadline),
         };
         let (delayed, order, chosen) = (request.due > now, 0, false);
         Entry {

@@ -21,6 +21,8 @@ pub(crate) enum Expiry {
     PoolWait,
     OwnWait,
     Deadline,
+    /// The job also has a `max_queue_wait` of its own, which would end later.
+    DeadlineBeforeOwnWait,
 }
 
 #[derive(Clone, Debug)]
@@ -58,7 +60,7 @@ impl<J> Entry<J> {
     /// Why it fails once its deadline has passed.
     pub(super) fn expired(&self) -> Cause {
         match self.expiry {
-            Expiry::Deadline => Cause::Deadline,
+            Expiry::Deadline | Expiry::DeadlineBeforeOwnWait => Cause::Deadline,
             _ => Cause::Expired(self.deadline.saturating_sub(self.since)),
         }
     }

@@ -25,6 +25,8 @@ pub(crate) enum Obstacle {
     Key(Key),
     /// Those that hold bytes.
     Bytes,
+    /// Those too, or any with a key: the bytes may belong to a job that waits for its key.
+    BytesOrKeys,
     /// One that is about to start, or has just left.
     Passing,
 }
@@ -107,7 +109,10 @@ impl<J: Payload, W> Group<J, W> {
             let bytes = self.line.request(next).map_or(0, |request| request.bytes);
             if self.check_bytes(bytes).is_err() {
                 // Queued jobs may hold the bytes, and have no thread but this one.
-                let slot = self.queue.next().ok_or(Inline::Blocked(Obstacle::Bytes))?;
+                let obstacle =
+                    if self.keys.blocked > 0 { Obstacle::BytesOrKeys } else { Obstacle::Bytes };
+                let keyed = || Some(self.queue.first_of(self.keys.first_ready()?)?.1);
+                let slot = self.queue.next().or_else(keyed).ok_or(Inline::Blocked(obstacle))?;
                 return self.next_towards(slot, guest, now);
             }
         }

@@ -82,6 +82,10 @@ impl Keys {
         self.ready.len()
     }
 
+    pub(super) fn first_ready(&self) -> Option<Key> {
+        self.ready.first().map(|first| first.1)
+    }
+
     pub(super) fn is_ready(&self, key: Key) -> bool {
         self.get(key).rank.is_some()
     }

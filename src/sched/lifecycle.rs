@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use super::group::Group;
 use super::{Entry, GroupId, Payload, ROOT, State};
 use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::Slot;
-use crate::model::{Cause, Outcome};
+use crate::model::{Cause, Limits, Outcome};
 
 /// A group's phases only advance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,6 +21,11 @@ pub(crate) enum Phase {
     /// The termination hook is running.
     Tidying,
     Terminated,
+}
+
+/// Shutdown keeps the delayed jobs that are due by then. One that is never due is not worth the wait.
+fn horizon(limits: &Limits, now: Tick) -> Tick {
+    now.saturating_add(limits.delayed_grace).min(NEVER - 1)
 }
 
 impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
@@ -46,8 +52,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
 
     fn drop_far_off_jobs(&mut self, id: GroupId, now: Tick) {
         let group = &mut self.groups[id];
-        // A job that will never be due is never worth waiting for.
-        let horizon = now.saturating_add(group.limits.delayed_grace).min(NEVER - 1);
+        let horizon = horizon(&group.limits, now);
         let is_far_off = |slot: &Slot| group.queue.entry(*slot).since > horizon;
         for slot in Vec::from_iter(group.queue.delayed_order().filter(is_far_off)) {
             group.fail(slot, Cause::ShutDown, now, &mut self.effects);
@@ -104,6 +109,15 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     #[inline]
     pub(super) fn is_idle(&self, id: GroupId) -> bool {
         self.groups[id].is_idle() && (id != ROOT || self.lanes.busy == 0)
+    }
+
+    /// Whether a graceful shutdown now would neither run a job nor end one that waits for room.
+    pub(super) fn is_drained(&self, id: GroupId) -> bool {
+        let has_more = |group: &Group<J, W>| {
+            let is_kept = |(due, _)| due <= horizon(&group.limits, self.now);
+            group.queue.first_delayed().is_some_and(is_kept) || group.line.has_due_job()
+        };
+        self.is_idle(id) && !self.groups[self.family(id)].iter().any(has_more)
     }
 
     /// Does what waits for a group to have nothing running or due.

@@ -2,6 +2,7 @@
 //!
 //! Waiters that need the same kind of room form a class, in which the first goes first. Only those
 //! firsts compete. The key with the fewest jobs queued leads, so if it is over its share all are.
+//! Keys with equally many take turns, which is all the fairness there is where the queue is tiny.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -30,12 +31,14 @@ fn class_of(need: Need) -> Class {
     (need.key, need.room, need.key == NO_KEY && need.bytes > 0)
 }
 
-/// How many jobs the waiter's key has queued, then its ticket.
-type Precedence = (usize, Ticket);
+/// How many jobs the waiter's key has queued, then the later of its ticket and its key's last turn,
+/// then its ticket.
+type Precedence = (usize, Ticket, Ticket);
 
-/// Which of `Line::firsts` holds the waiters that need a place in the queue, or bytes.
-fn set_for(needs_queue: bool, needs_bytes: bool) -> usize {
-    2 * usize::from(needs_queue) + usize::from(needs_bytes)
+/// Which of `Line::firsts` holds the waiters that need a place in the queue, have a key, or need
+/// bytes.
+fn set_for(needs_queue: bool, has_key: bool, needs_bytes: bool) -> usize {
+    4 * usize::from(needs_queue) + 2 * usize::from(has_key) + usize::from(needs_bytes)
 }
 
 #[derive(Clone, Debug)]
@@ -49,9 +52,11 @@ pub(super) struct Line<J, W> {
     pub(super) granted: BTreeMap<Ticket, Room>,
     classes: BTreeSet<(Class, Ticket)>,
     /// The first of each class, by [`set_for`].
-    firsts: [BTreeSet<Precedence>; 4],
+    firsts: [BTreeSet<Precedence>; 8],
     /// Where in `firsts` each class is.
     listed: BTreeMap<Class, (usize, Precedence)>,
+    /// When each key that still has waiters was last served while another was waiting.
+    turns: BTreeMap<Key, Ticket>,
     by_job: BTreeMap<u64, Ticket>,
     /// When waiters fall due or expire.
     alarms: BTreeSet<(Tick, Ticket)>,
@@ -61,7 +66,7 @@ pub(super) struct Line<J, W> {
 impl<J: Payload, W> Line<J, W> {
     pub(super) fn new() -> Self {
         let (all, granted, classes, firsts, listed, by_job, alarms) = Default::default();
-        let (reserved, reserved_bytes, last_ticket) = Default::default();
+        let (reserved, reserved_bytes, turns, last_ticket) = Default::default();
         Self {
             reserved,
             all,
@@ -70,6 +75,7 @@ impl<J: Payload, W> Line<J, W> {
             classes,
             firsts,
             listed,
+            turns,
             by_job,
             alarms,
             last_ticket,
@@ -103,7 +109,7 @@ impl<J: Payload, W> Line<J, W> {
         self.note_alarm(ticket, need, &waiter, true);
         self.all.insert(ticket, (need, waiter));
         self.classes.insert((class_of(need), ticket));
-        if need.key == NO_KEY && self.listed.get(&class_of(need)).is_none_or(|it| it.1.1 > ticket) {
+        if need.key == NO_KEY && self.listed.get(&class_of(need)).is_none_or(|it| it.1.2 > ticket) {
             self.rank_class(class_of(need), 0, true);
         }
     }
@@ -115,10 +121,35 @@ impl<J: Payload, W> Line<J, W> {
         }
         self.note_alarm(ticket, need, &waiter, false);
         self.classes.remove(&(class_of(need), ticket));
+        if self.turns.contains_key(&need.key) && !self.has_waiter_of(need.key) {
+            self.turns.remove(&need.key);
+        }
         if need.key == NO_KEY {
             self.rank_class(class_of(need), 0, true);
         }
         Some((need, waiter))
+    }
+
+    fn has_waiter_of(&self, key: Key) -> bool {
+        let from_first = ((key, Room::Any, false), 0)..;
+        self.classes.range(from_first).next().is_some_and(|first| first.0.0 == key)
+    }
+
+    /// Sends the waiters of `key` behind those of the other keys. Comes before the `remove` of the
+    /// one that is served.
+    pub(super) fn end_turn(&mut self, key: Key) {
+        let ends = [self.listed.first_key_value(), self.listed.last_key_value()];
+        if ends.into_iter().flatten().all(|(class, _)| class.0 == key) {
+            return;
+        }
+        let turn = self.new_ticket();
+        self.turns.insert(key, turn);
+        if key == NO_KEY {
+            for room in [Room::Any, Room::Queue] {
+                self.rank_class((key, room, false), 0, true);
+                self.rank_class((key, room, true), 0, true);
+            }
+        }
     }
 
     fn note_alarm(&mut self, ticket: Ticket, need: Need, waiter: &Waiter<J, W>, present: bool) {
@@ -145,7 +176,9 @@ impl<J: Payload, W> Line<J, W> {
         let first = self.classes.range((class, 0)..).next().filter(|first| first.0 == class);
         let new = first.map(|&(_, ticket)| {
             let needs_queue = class.1 == Room::Queue || !may_start;
-            (set_for(needs_queue, self.all[&ticket].0.bytes > 0), (queued, ticket))
+            let set = set_for(needs_queue, class.0 != NO_KEY, self.all[&ticket].0.bytes > 0);
+            let turn = self.turns.get(&class.0).map_or(ticket, |turn| ticket.max(*turn));
+            (set, (queued, turn, ticket))
         });
         let old = match new {
             Some(new) => self.listed.insert(class, new),
@@ -161,12 +194,12 @@ impl<J: Payload, W> Line<J, W> {
     pub(super) fn firsts(&self) -> impl Iterator<Item = (Ticket, Need)> {
         let mut firsts = self.firsts.each_ref().map(|set| set.first().copied());
         firsts.sort_unstable();
-        firsts.into_iter().flatten().map(|(_, ticket)| (ticket, self.all[&ticket].0))
+        firsts.into_iter().flatten().map(|(.., ticket)| (ticket, self.all[&ticket].0))
     }
 
     /// Whether a waiter lacks only what a free thread would give.
     pub(super) fn awaits_thread(&self) -> bool {
-        [false, true].into_iter().any(|bytes| !self.firsts[set_for(false, bytes)].is_empty())
+        self.firsts[..set_for(true, false, false)].iter().any(|set| !set.is_empty())
     }
 
     pub(super) fn has_waiter_like(&self, need: Need) -> bool {
@@ -179,7 +212,7 @@ impl<J: Payload, W> Line<J, W> {
 
     /// The first waiter of the class that `need` is in.
     pub(super) fn first_like(&self, need: Need) -> Option<Ticket> {
-        Some(self.listed.get(&class_of(need))?.1.1)
+        Some(self.listed.get(&class_of(need))?.1.2)
     }
 
     pub(super) fn waker(&mut self, ticket: Ticket) -> Option<&mut W> {
@@ -203,6 +236,10 @@ impl<J: Payload, W> Line<J, W> {
     /// The waiting jobs that need `room`.
     pub(super) fn jobs(&self, room: Room) -> Vec<Ticket> {
         self.by_job.values().copied().filter(|ticket| self.all[ticket].0.room == room).collect()
+    }
+
+    pub(super) fn has_due_job(&self) -> bool {
+        self.by_job.values().any(|ticket| self.all[ticket].0.room == Room::Any)
     }
 
     pub(super) fn first_alarm(&self) -> Option<(Tick, Ticket)> {

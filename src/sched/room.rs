@@ -55,7 +55,11 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         let group = &self.groups[id];
         let (key, cap) = (group.keys.get(need.key), group.limits.max_running_per_key);
         let room = if key.is_below(cap) { need.room } else { Room::Queue };
-        let gets_thread = room == Room::Any && group.in_need_of_threads() < self.spare_slots(id);
+        // A thread for any job makes up for one more in the queue, but a set limit is exact. Without
+        // this, keys would never fill the queue, and so never grow a `QueueFirst` pool.
+        let is_exact = group.limits.max_queued_per_key.is_some();
+        let ahead = group.in_need_of_threads() - if is_exact { 0 } else { group.backlog() };
+        let gets_thread = room == Room::Any && ahead < self.spare_slots(id);
         match group.key_lack(key.queued(), group.free_places()) {
             Some(lack) if !gets_thread => Err(lack),
             _ if room == need.room || self.has_room(id, room) => self.find_slot(id, room),

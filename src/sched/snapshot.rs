@@ -2,6 +2,7 @@
 
 use super::{Entry, GroupId, Payload, Phase, STEP_LIMIT, State};
 use crate::base::clock::{Tick, duration};
+use crate::base::slab::Slot;
 use crate::model::{Key, Ledger, Levels, Limits, NO_KEY, Stats};
 
 /// How many jobs a key has.
@@ -82,7 +83,8 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         loads: &mut Vec<KeyLoad>,
     ) -> Option<Key> {
         let mut keys = self.groups[id].keys.from(first.max(NO_KEY + 1));
-        let with_jobs = keys.by_ref().take(STEP_LIMIT).filter(|(_, it)| it.due + it.running > 0);
+        let some = keys.by_ref().take(STEP_LIMIT);
+        let with_jobs = some.filter(|(_, it)| it.due + it.delayed + it.running > 0);
         loads.extend(with_jobs.map(|(key, it)| KeyLoad {
             key,
             running: it.running,
@@ -91,10 +93,12 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         keys.next().map(|(key, _)| key)
     }
 
-    /// The key's job that starts next.
+    /// The key's job that starts next. Of delayed jobs, only the soonest are searched.
     pub(crate) fn next_of_key(&self, id: GroupId, key: Key) -> Option<&J> {
         let queue = &self.groups[id].queue;
-        let chosen = queue.chosen_order().find(|&slot| queue.entry(slot).key == key);
-        Some(&queue.entry(chosen.or_else(|| Some(queue.first_of(key)?.1))?).job)
+        let is_own = |slot: &Slot| queue.entry(*slot).key == key;
+        let due = queue.chosen_order().find(is_own).or_else(|| Some(queue.first_of(key)?.1));
+        let slot = due.or_else(|| queue.delayed_order().take(STEP_LIMIT).find(is_own))?;
+        Some(&queue.entry(slot).job)
     }
 }

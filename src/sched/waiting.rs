@@ -138,6 +138,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     fn serve_first(&mut self, id: GroupId) -> bool {
         let Some((ticket, held)) = self.first_with_room(id) else { return false };
         let (group, now) = (&mut self.groups[id], self.now);
+        group.line.end_turn(held.key);
         match group.take_waiter(ticket, now).expect("a first is in the line") {
             Waiter::Notice(waker, _) => self.effects.wake.push(waker),
             Waiter::Permit(waker, _) => {

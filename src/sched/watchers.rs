@@ -9,6 +9,9 @@ use crate::base::clock::{NEVER, Tick};
 pub(crate) enum Until {
     /// Nothing is running or due, in the group or in its lanes.
     Idle,
+    /// Nor is a due job in the line, or a delayed one within the grace. Its watchers are also woken
+    /// when it is merely idle.
+    Drained,
     /// It refuses work from outside.
     Closed,
     Terminated,
@@ -72,6 +75,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     pub(crate) fn has_reached(&self, id: GroupId, until: Until) -> bool {
         match until {
             Until::Idle => self.is_idle(id),
+            Until::Drained => self.is_drained(id),
             Until::Closed => self.groups[id].phase != Phase::Running,
             Until::Terminated => self.groups[id].phase == Phase::Terminated,
         }
@@ -95,7 +99,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         let ticket = watchers.last_ticket + 1;
         watchers.all.insert(ticket, (waker.take_if(|_| !is_over)?, deadline));
         watchers.last_ticket = ticket;
-        watchers.until_idle.extend((until == Until::Idle).then_some(ticket));
+        watchers.until_idle.extend(matches!(until, Until::Idle | Until::Drained).then_some(ticket));
         watchers.until_closed.extend((until == Until::Closed).then_some(ticket));
         watchers.alarms.extend((deadline != NEVER).then_some((deadline, ticket)));
         self.arm_timer(id, deadline);
