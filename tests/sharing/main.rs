@@ -1,0 +1,24 @@
+//! Lanes, keys, bytes, waiting for room, deadlines and many pools, on real threads.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod bridges;
+mod bytes;
+mod deadlines;
+#[cfg(feature = "tracing")]
+mod events;
+mod fixtures;
+mod joins;
+mod key_limits;
+mod keys;
+mod lane_settings;
+mod lane_shutdown;
+mod lane_threads;
+mod lanes;
+mod listing;
+mod pending;
+mod scale;
+mod thread_time;
+mod together;
+mod waiting;
