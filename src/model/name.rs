@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Deref;
 
 /// Derefs to the bare name. It displays as `pool "cpu"`, or `lane "login" of pool "cpu"`.
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Name {
     own: Box<str>,
     /// For a lane, its pool's name.

@@ -106,6 +106,8 @@ impl Pool {
         handler: Option<RejectionHandler>,
     ) -> Arc<Self> {
         self.group = group;
+        #[cfg(feature = "metrics")]
+        locked.state.time_patience(group);
         let pool = Arc::new(self);
         locked.groups.resize_with(locked.groups.len().max(group + 1), GroupParts::default);
         locked.groups[group] = GroupParts {

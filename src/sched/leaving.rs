@@ -35,6 +35,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
             running_since
         };
         since.inspect(|since| patience.note_left(now.saturating_sub(*since), now));
+        self.watch_patience(id);
         self.cancel(id, (slot, job), Outcome::Aborted);
     }
 
@@ -49,7 +50,9 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         if self.groups[id].patience.is_none() || need.room == Room::Queue {
             return Ok(());
         }
-        self.judge_by_patience(id, request)
+        let verdict = self.judge_by_patience(id, request);
+        self.watch_patience(id);
+        verdict
     }
 
     fn judge_by_patience(&mut self, id: GroupId, request: &Request) -> Result<(), Lack> {
@@ -102,6 +105,12 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         let (patience, (threads, slowdown)) = (group.patience.as_ref()?, self.pace(id));
         let ahead = (group.backlog() + group.keys.blocked) as f64 * slowdown;
         Some((patience.expected_wait(ahead as usize, threads), patience.learnt(now)))
+    }
+
+    /// [`waits`](Self::waits) as of the latest step.
+    #[cfg(feature = "metrics")]
+    pub(crate) fn last_waits(&self, id: GroupId) -> Option<(Tick, Option<Tick>)> {
+        self.waits(id, self.now)
     }
 }
 

@@ -176,6 +176,11 @@ impl Patience {
         self.lesson.holds(now).then_some(self.lesson.patience)
     }
 
+    /// When what was learnt fades, unless the overload goes on.
+    pub(super) fn fades_at(&self) -> Tick {
+        self.lesson.fades_at()
+    }
+
     /// How long `threads` take to start `ahead` jobs.
     pub(super) fn expected_wait(&self, ahead: usize, threads: usize) -> Tick {
         (self.runs.mean() * ahead as f64 / threads.max(1) as f64) as Tick
@@ -286,7 +291,12 @@ struct Lesson {
 impl Lesson {
     #[inline]
     fn holds(&self, now: Tick) -> bool {
-        now < self.quiet_at.min(self.idle_at)
+        now < self.fades_at()
+    }
+
+    #[inline]
+    fn fades_at(&self) -> Tick {
+        self.quiet_at.min(self.idle_at)
     }
 
     fn renew(&mut self, backlog: Tick, now: Tick) {

@@ -45,6 +45,9 @@ pub(super) struct GroupTiming {
     /// Since when the oldest job has been over the target wait without a break.
     late_since: Tick,
     shedding_until: Tick,
+    /// Whether a step is wanted when the patience fades, and a moment that is not after that.
+    times_patience: bool,
+    patience_fades_at: Tick,
 }
 
 impl GroupTiming {
@@ -54,6 +57,8 @@ impl GroupTiming {
         find_slow_jobs_at: NEVER,
         late_since: NEVER,
         shedding_until: 0,
+        times_patience: false,
+        patience_fades_at: NEVER,
     };
 }
 
@@ -76,6 +81,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
 
     pub(super) fn clear_alarm(&mut self, id: GroupId) {
         self.groups[id].timing.find_slow_jobs_at = NEVER;
+        self.groups[id].timing.patience_fades_at = NEVER;
         self.set_alarm(id, NEVER);
     }
 
@@ -121,6 +127,24 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         let moment = moment.max(self.now.saturating_add(MIN_SLOW_JOB_INTERVAL));
         timing.find_slow_jobs_at = timing.find_slow_jobs_at.min(moment);
         self.set_alarm(id, self.groups[id].next_alarm());
+    }
+
+    /// From now on the timer takes a step when the group's patience fades. Metrics need that, since
+    /// they change only with a step.
+    #[cfg(feature = "metrics")]
+    pub(crate) fn time_patience(&mut self, id: GroupId) {
+        self.groups[id].timing.times_patience = true;
+    }
+
+    /// Follows whatever may have taught the group a patience, or made it fade sooner.
+    pub(super) fn watch_patience(&mut self, id: GroupId) {
+        let group = &mut self.groups[id];
+        let moment = group.patience_fades_at(self.now);
+        if moment < group.timing.patience_fades_at {
+            group.timing.patience_fades_at = moment;
+            self.arm_timer(id, moment);
+        }
+        self.touch(id);
     }
 
     /// Follows a change of limits from `old`.
@@ -195,6 +219,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
             group.ring_in_line(ticket, now, &mut self.effects);
         }
         group.watchers.ring_alarms(now, &mut self.effects.wake);
+        group.timing.patience_fades_at = group.patience_fades_at(self.now);
         self.finish_step(id);
     }
 
@@ -225,7 +250,14 @@ impl<J: Payload, W> Group<J, W> {
         let moments = jobs.into_iter().flatten().map(|first| first.0);
         let others = self.line.first_alarm().map(|first| first.0).into_iter();
         let moments = moments.chain(others).chain(self.watchers.first_alarm());
-        moments.fold(self.timing.find_slow_jobs_at, Tick::min)
+        moments.fold(self.timing.find_slow_jobs_at.min(self.timing.patience_fades_at), Tick::min)
+    }
+
+    /// `NEVER` if it has faded, or nobody wants to know.
+    fn patience_fades_at(&self, now: Tick) -> Tick {
+        let is_wanted = self.timing.times_patience && self.phase < Phase::Tidying;
+        let moment = self.patience.as_ref().map(|patience| patience.fades_at());
+        moment.filter(|&moment| is_wanted && moment > now).unwrap_or(NEVER)
     }
 
     /// The threshold, if it is time to look for slow jobs.

@@ -1,4 +1,4 @@
-//! Writes to the recorder for all the pools of one name.
+//! Writes to the recorder for all the pools, or all the lanes, of one name.
 //!
 //! A gauge that the exporter has forgotten comes back as zero. So the sums are kept here, and
 //! gauges are set to them. A recorder is user code: its panic is contained, and no lock is held.
@@ -12,17 +12,19 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use metrics::{Recorder, with_recorder};
 
-use super::series::{self, GAUGES, Handles, Keys};
-use super::{Reading, UNBOUNDED};
+use super::Difference;
+use super::series::{self, GAUGES, Handles, Keys, MAX_BYTES, SUMMED, TALLIED};
+use super::tally::Tally;
 use crate::base::clock::{Tick, duration};
 use crate::base::contain::{Contained, contain};
+use crate::model::Name;
 
-/// A recorder's address, which is all that tells it from another, and a pool's name.
-type Name = (usize, Box<str>);
+/// A recorder's address, which is all that tells it from another, and a pool's or lane's name.
+type Identity = (usize, Name);
 
 type SharedHandles = Arc<Contained<Handles>>;
 
-static BY_NAME: Mutex<BTreeMap<Name, Weak<Meters>>> = Mutex::new(BTreeMap::new());
+static BY_NAME: Mutex<BTreeMap<Identity, Weak<Meters>>> = Mutex::new(BTreeMap::new());
 
 thread_local! {
     /// The handles that this thread used last, which spares most updates a lock.
@@ -40,9 +42,11 @@ fn address_of<T: ?Sized>(value: &T) -> usize {
 }
 
 pub(crate) struct Meters {
-    name: Name,
+    name: Identity,
     keys: Keys,
+    /// For each gauge, the sum over the pools or what its tally gives.
     sums: [AtomicI64; GAUGES.len()],
+    tallies: Mutex<[Tally; TALLIED]>,
     newest: Mutex<SharedHandles>,
     /// The address of `newest`.
     newest_address: AtomicUsize,
@@ -50,13 +54,14 @@ pub(crate) struct Meters {
 
 impl Meters {
     /// Binds to the recorder that is installed now.
-    pub(crate) fn register(pool: &str) -> Option<Arc<Self>> {
+    pub(crate) fn register(pool: &Name) -> Option<Arc<Self>> {
         contain(|| with_recorder(|recorder| Self::find_or_add(pool, recorder)))
     }
 
-    fn find_or_add(pool: &str, recorder: &dyn Recorder) -> Arc<Self> {
+    fn find_or_add(pool: &Name, recorder: &dyn Recorder) -> Arc<Self> {
         series::describe(recorder);
-        let (name, keys): (Name, Keys) = ((address_of(recorder), pool.into()), Keys::new(pool));
+        let (name, keys): (Identity, Keys) =
+            ((address_of(recorder), pool.clone()), Keys::new(pool));
         let handles = Arc::new(Contained::new(keys.register(recorder)));
         let mut by_name = lock(&BY_NAME);
         let meters = by_name.get(&name).and_then(Weak::upgrade).unwrap_or_else(|| {
@@ -64,6 +69,7 @@ impl Meters {
                 name: name.clone(),
                 keys,
                 sums: std::array::from_fn(|_| AtomicI64::new(0)),
+                tallies: Mutex::default(),
                 newest: Mutex::new(Arc::clone(&handles)),
                 newest_address: AtomicUsize::new(0),
             })
@@ -81,7 +87,7 @@ impl Meters {
         let older = mem::replace(&mut *newest, Arc::clone(handles));
         drop((newest, older));
         contain(|| {
-            (0..GAUGES.len()).for_each(|at| self.show(handles, at, self.sums[at].load(SeqCst)));
+            (0..GAUGES.len()).for_each(|at| self.show(handles, at));
             handles.touch_counters();
         });
     }
@@ -115,26 +121,46 @@ impl Meters {
 
     /// Threads race to set a gauge. Each looks at the sum again afterwards, so the last one is right.
     #[inline]
-    fn show(&self, handles: &Handles, at: usize, mut sum: i64) {
+    fn show(&self, handles: &Handles, at: usize) {
+        let mut sum = self.sums[at].load(SeqCst);
         loop {
-            // Differences come in any order, so a sum can be a little too low for a moment.
-            let value = if sum > UNBOUNDED / 2 { -1 } else { sum.max(0) };
-            handles.series.gauges[at].set(value as f64);
+            handles.series.gauges[at].set(series::shown(at, sum));
             if mem::replace(&mut sum, self.sums[at].load(SeqCst)) == sum {
                 return;
             }
         }
     }
 
-    pub(crate) fn add(&self, difference: &Reading) {
+    /// Limits on bytes add up, but past what `UNBOUNDED` allows for. Of waits, the longest is shown.
+    #[inline(never)]
+    fn tally(&self, changes: &[(u64, u64); TALLIED]) {
+        let mut tallies = lock(&self.tallies);
+        for (at, (tally, &(old, new))) in (SUMMED..).zip(tallies.iter_mut().zip(changes)) {
+            if old != new {
+                tally.replace(old, new);
+                let value = if at == MAX_BYTES { tally.sum() } else { tally.highest() };
+                self.sums[at].store(i64::try_from(value).unwrap_or(-1), SeqCst);
+            }
+        }
+    }
+
+    pub(in crate::runtime) fn add(&self, Difference(difference): &Difference) {
         // Before any call to the recorder, whose panic must not leave a sum wrong for good.
-        let sums: [Option<i64>; GAUGES.len()] = std::array::from_fn(|at| {
-            let change = difference.gauges[at];
-            (change != 0).then(|| self.sums[at].fetch_add(change, SeqCst).wrapping_add(change))
-        });
+        let mut changed = 0_u32;
+        for (at, &change) in difference.summed.iter().enumerate().filter(|it| *it.1 != 0) {
+            self.sums[at].fetch_add(change, SeqCst);
+            changed |= 1 << at;
+        }
+        for (at, (old, new)) in (SUMMED..).zip(difference.tallied) {
+            changed |= u32::from(old != new) << at;
+        }
+        if changed >> SUMMED != 0 {
+            self.tally(&difference.tallied);
+        }
         self.write(|handles| {
-            for (at, sum) in sums.into_iter().enumerate() {
-                sum.inspect(|&sum| self.show(handles, at, sum));
+            while changed != 0 {
+                self.show(handles, changed.trailing_zeros() as usize);
+                changed &= changed - 1;
             }
             let finished = handles.series.finished.iter().zip(difference.outcomes);
             let others = [
@@ -176,7 +202,8 @@ mod tests {
     #[test]
     fn a_name_is_kept_only_while_a_pool_has_it() {
         let is_kept = || lock(&BY_NAME).keys().any(|name| &*name.1 == "short-lived");
-        let [first, second] = [(); 2].map(|()| Meters::register("short-lived").unwrap());
+        let [first, second] =
+            [(); 2].map(|()| Meters::register(&Name::new("short-lived", None)).unwrap());
         assert!(Arc::ptr_eq(&first, &second));
         drop(first);
         assert!(is_kept());

@@ -4,20 +4,53 @@ use std::time::{Duration, Instant};
 
 use metrics::{Counter, Gauge, Histogram, Key, Label, Level, Metadata, Recorder, Unit};
 
-use crate::model::Outcome;
+use super::UNBOUNDED;
+use crate::model::{Name, Outcome};
 
-pub(super) const GAUGES: [(&str, &str); 10] = [
+/// How many gauges are the sum over the pools of one name. They come first.
+pub(super) const SUMMED: usize = 12;
+/// How many come from a [`Tally`](super::tally::Tally).
+pub(super) const TALLIED: usize = 3;
+
+pub(super) const GAUGES: [(&str, &str); SUMMED + TALLIED] = [
     ("offlane_threads", "Worker threads"),
     ("offlane_idle_threads", "Worker threads with no job"),
+    ("offlane_core_threads", "The core size; -1 if unbounded"),
+    ("offlane_max_threads", "The thread limit; -1 if unbounded"),
     ("offlane_running_jobs", "Jobs that have a thread"),
     ("offlane_queued_jobs", "Jobs that use queue capacity"),
     ("offlane_delayed_jobs", "Queued jobs that are not yet due"),
     ("offlane_reserved_slots", "Slots held by permits"),
-    ("offlane_waiters", "Callers waiting for a permit"),
-    ("offlane_core_threads", "The core size; -1 if unbounded"),
-    ("offlane_max_threads", "The thread limit; -1 if unbounded"),
+    ("offlane_waiters", "Jobs waiting for room, and callers waiting for a permit"),
     ("offlane_queue_capacity", "The queue limit; -1 if unbounded"),
+    ("offlane_keys", "Keys that have a job, a permit or a waiter"),
+    ("offlane_held_bytes", "Bytes that jobs and permits declare"),
+    ("offlane_max_bytes", "The limit on declared bytes; -1 if unbounded"),
+    ("offlane_patience_seconds", "How long callers wait before they leave; 0 if not known"),
+    ("offlane_expected_wait_seconds", "The wait at the back of the queue, under auto_shed"),
 ];
+
+/// Places in [`GAUGES`].
+const MAX_THREADS: usize = 3;
+const HELD_BYTES: usize = SUMMED - 1;
+pub(super) const MAX_BYTES: usize = SUMMED;
+
+/// A lane has this in place of the gauges up to `MAX_THREADS`, so that a sum over a pool's series
+/// counts each thread once.
+const LANE_MAX_THREADS: (&str, &str) =
+    ("offlane_lane_max_threads", "The most jobs that the lane may run at once; -1 if unbounded");
+
+/// What gauge `at` shows for the number that is kept for it.
+#[inline]
+pub(super) fn shown(at: usize, kept: i64) -> f64 {
+    match at {
+        ..HELD_BYTES if kept > UNBOUNDED / 2 => -1.0,
+        // Differences come in any order, so a sum can be a little too low for a moment.
+        ..SUMMED => kept.max(0) as f64,
+        MAX_BYTES => kept as f64,
+        _ => Duration::from_nanos(kept as u64).as_secs_f64(),
+    }
+}
 
 const SUBMITTED: &str = "offlane_jobs_submitted_total";
 const FINISHED: &str = "offlane_jobs_finished_total";
@@ -33,7 +66,7 @@ const TRUSTED_FOR: Duration = Duration::from_millis(10);
 const METADATA: Metadata<'static> = Metadata::new("offlane::runtime::metrics", Level::INFO, None);
 
 pub(super) fn describe(recorder: &dyn Recorder) {
-    for (name, help) in GAUGES {
+    for (name, help) in GAUGES.into_iter().chain([LANE_MAX_THREADS]) {
         recorder.describe_gauge(name.into(), None, help.into());
     }
     let counters = [
@@ -65,7 +98,7 @@ pub(super) struct Series<G, C, H> {
     pub(super) run_time: H,
 }
 
-pub(super) type Keys = Series<Key, Key, Key>;
+pub(super) type Keys = Series<Option<Key>, Key, Key>;
 
 pub(super) struct Handles {
     pub(super) series: Series<Gauge, Counter, Histogram>,
@@ -73,15 +106,24 @@ pub(super) struct Handles {
 }
 
 impl Keys {
-    pub(super) fn new(pool: &str) -> Self {
-        let pool = Label::new("pool", pool.to_owned());
+    pub(super) fn new(name: &Name) -> Self {
+        let pool = Label::new("pool", name.pool().unwrap_or(name).to_owned());
+        let lane = name.pool().map(|_| Label::new("lane", str::to_owned(name)));
+        let labels = || std::iter::once(pool.clone()).chain(lane.clone());
         // Shared labels, since a recorder may clone the key each time it is asked for a handle.
-        let key = |name: &'static str| Key::from_shared_labels(name, [pool.clone()].into());
+        let key = |name: &'static str| Key::from_shared_labels(name, labels().collect());
         let finished = |outcome: &'static str| {
-            Key::from_shared_labels(FINISHED, [pool.clone(), Label::new("outcome", outcome)].into())
+            Key::from_shared_labels(
+                FINISHED,
+                labels().chain([Label::new("outcome", outcome)]).collect(),
+            )
         };
         Self {
-            gauges: GAUGES.map(|(name, _)| key(name)),
+            gauges: std::array::from_fn(|at| match (at, &lane) {
+                (..MAX_THREADS, Some(_)) => None,
+                (MAX_THREADS, Some(_)) => Some(key(LANE_MAX_THREADS.0)),
+                _ => Some(key(GAUGES[at].0)),
+            }),
             finished: std::array::from_fn(|at| finished(Outcome::NAMES[at])),
             submitted: key(SUBMITTED),
             spawn_failures: key(SPAWN_FAILURES),
@@ -94,8 +136,9 @@ impl Keys {
     /// Brings back any series that `recorder` has forgotten.
     pub(super) fn register(&self, recorder: &dyn Recorder) -> Handles {
         let counter = |key: &Key| recorder.register_counter(key, &METADATA);
+        let gauge = |key: &Key| recorder.register_gauge(key, &METADATA);
         let series = Series {
-            gauges: self.gauges.each_ref().map(|key| recorder.register_gauge(key, &METADATA)),
+            gauges: self.gauges.each_ref().map(|key| key.as_ref().map_or_else(Gauge::noop, gauge)),
             finished: self.finished.each_ref().map(counter),
             submitted: counter(&self.submitted),
             spawn_failures: counter(&self.spawn_failures),

@@ -7,27 +7,38 @@ use offlane::{Builder, ThreadPoolExecutor};
 use crate::support::{HOUR, occupy, terminate, wait_until, watchdog};
 
 /// The real exporter, for the pools that one test builds.
-struct Exporter(&'static metrics_exporter_prometheus::PrometheusRecorder, PrometheusHandle);
+pub struct Exporter(&'static metrics_exporter_prometheus::PrometheusRecorder, PrometheusHandle);
 
 impl Exporter {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let recorder = PrometheusBuilder::new().build_recorder();
         let handle = recorder.handle();
         // Leaked, so that no later test's recorder has its address while its pools wind down.
         Self(Box::leak(Box::new(recorder)), handle)
     }
 
-    fn build(&self, builder: Builder) -> ThreadPoolExecutor {
+    pub fn build(&self, builder: Builder) -> ThreadPoolExecutor {
         metrics::with_local_recorder(self.0, || builder.build().unwrap())
     }
 
-    fn value(&self, series: &str) -> f64 {
+    pub fn value(&self, series: &str) -> f64 {
         let text = self.1.render();
         let line = text.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
         line.unwrap_or_else(|| panic!("no {series} in:\n{text}")).parse().unwrap()
     }
 
-    fn of_db(&self, name: &str) -> f64 {
+    /// Every gauge's name, labels and value.
+    pub fn all_gauges(&self) -> Vec<(String, f64)> {
+        let text = self.1.render();
+        let is_gauge = |series: &str| {
+            text.contains(&format!("# TYPE {} gauge", series.split('{').next().unwrap()))
+        };
+        let lines = text.lines().filter(|line| line.starts_with("offlane_") && is_gauge(line));
+        let pairs = lines.map(|line| line.rsplit_once(' ').unwrap());
+        pairs.map(|(series, value)| (series.to_owned(), value.parse().unwrap())).collect()
+    }
+
+    pub fn of_db(&self, name: &str) -> f64 {
         self.value(&format!(r#"offlane_{name}{{pool="db"}}"#))
     }
 

@@ -4,6 +4,8 @@ mod dump;
 mod labels;
 #[cfg(feature = "metrics")]
 mod metrics;
+#[cfg(feature = "metrics")]
+mod metrics_of_lanes;
 #[cfg(feature = "serde")]
 mod serialized;
 mod timings;
