@@ -1,7 +1,8 @@
-//! An HTTP service that gives each kind of blocking work a pool of its own, so that one kind under
-//! overload cannot hold up the others.
+//! An HTTP service that gives each kind of blocking work a pool or a lane of its own, and each user
+//! a key, so that neither one kind of work nor one user can hold up the others.
 
 mod args;
+mod caller;
 mod database;
 mod error;
 mod files;
@@ -119,6 +120,7 @@ async fn serve(listener: TcpListener, app: Arc<App>, args: &Args) -> anyhow::Res
     if tokio::time::timeout(args.drain, server).await.is_err() {
         warn!("some requests are still open");
     }
+    info!("shutting the pools down");
     let drained = app.pools.drain(args.drain.saturating_sub(began.elapsed())).await;
     ensure!(drained, "jobs were still unfinished after {:?}", args.drain);
     info!("drained");

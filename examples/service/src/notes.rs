@@ -1,7 +1,7 @@
 //! Notes, on the `db` pool.
 //!
-//! When a client disconnects, the server drops its handler. `abort_on_drop` then takes the job out
-//! of the queue, which frees the slot. A job that has started runs to its end.
+//! When a client disconnects, the server drops its handler. Under `auto_shed`, that takes the job
+//! out of the queue and frees its place. A job that has started runs to its end.
 
 use std::sync::Arc;
 
@@ -12,6 +12,7 @@ use rusqlite::{Connection, OptionalExtension};
 use serde::Serialize;
 
 use crate::App;
+use crate::caller::Caller;
 use crate::error::Error;
 
 #[derive(Serialize)]
@@ -21,18 +22,23 @@ pub struct Added {
 
 pub async fn add(
     State(app): State<Arc<App>>,
+    caller: Caller,
     text: String,
 ) -> Result<(StatusCode, Json<Added>), Error> {
     let database = app.database.clone();
-    let job = app.pools.db.job().label("add-note");
-    let id = job.submit(move || database.with(|db| insert(db, &text))?).abort_on_drop().await??;
+    let job = caller.job(&app.pools.db, "add-note");
+    let id = job.submit(move || database.with(|db| insert(db, &text))?).await??;
     Ok((StatusCode::CREATED, Json(Added { id })))
 }
 
-pub async fn read(State(app): State<Arc<App>>, Path(id): Path<i64>) -> Result<String, Error> {
+pub async fn read(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Path(id): Path<i64>,
+) -> Result<String, Error> {
     let database = app.database.clone();
-    let job = app.pools.db.job().label("read-note");
-    let text = job.submit(move || database.with(|db| select(db, id))?).abort_on_drop().await??;
+    let job = caller.job(&app.pools.db, "read-note");
+    let text = job.submit(move || database.with(|db| select(db, id))?).await??;
     text.ok_or(Error::Client(StatusCode::NOT_FOUND, "no such note"))
 }
 

@@ -39,6 +39,6 @@ pub async fn dump(State(app): State<Arc<App>>) -> String {
     app.pools.all().map(|pool| format!("{}\n{}\n", pool.stats(), pool.dump())).join("\n")
 }
 
-pub async fn stats(State(app): State<Arc<App>>) -> Json<[Stats; 3]> {
+pub async fn stats(State(app): State<Arc<App>>) -> Json<[Stats; 5]> {
     Json(app.pools.all().map(ThreadPoolExecutor::stats))
 }

@@ -1,23 +1,23 @@
-//! The three pools: built from a file, reloaded from it, and drained.
+//! The pools and lanes: built from a file, reloaded from it, and drained.
 
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Context;
-use offlane::{PoolConfig, ThreadPoolExecutor};
+use offlane::{BuildError, Builder, PoolConfig, ThreadPoolExecutor};
 use serde::Deserialize;
 use tracing::warn;
 
 /// How much longer running jobs get once the time to drain is up.
 const LAST_CHANCE: Duration = Duration::from_secs(1);
 
-/// Every table is required, so that an empty file cannot reset the pools to their defaults.
+/// Every pool's table is required, so that an empty file cannot reset the pools to their defaults.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Config {
-    hash: PoolConfig,
+    cpu: PoolConfig,
     db: PoolConfig,
-    compress: PoolConfig,
+    disk: PoolConfig,
 }
 
 impl Config {
@@ -32,55 +32,65 @@ fn bad_settings(path: &Path) -> String {
     format!("bad settings in {}", path.display())
 }
 
+/// Work that computes shares one thread for each CPU, as lanes. Work that waits has threads of its
+/// own, so that it keeps no CPU idle.
 pub struct Pools {
+    cpu: ThreadPoolExecutor,
     pub hash: ThreadPoolExecutor,
-    pub db: ThreadPoolExecutor,
     pub compress: ThreadPoolExecutor,
+    pub db: ThreadPoolExecutor,
+    pub disk: ThreadPoolExecutor,
 }
 
 impl Pools {
     pub fn load(path: &Path) -> anyhow::Result<Self> {
-        let config = Config::read(path)?;
-        let build = |name: &str, config: &PoolConfig| {
-            let builder = ThreadPoolExecutor::builder().name(name).config(config);
-            builder.build().with_context(|| bad_settings(path))
+        Self::build(&Config::read(path)?).with_context(|| bad_settings(path))
+    }
+
+    fn build(config: &Config) -> Result<Self, BuildError> {
+        let cpu = Builder::cpu_bound().name("cpu").config(&config.cpu).build()?;
+        let pools = Self {
+            // Each lane finds its own table in its pool's config.
+            hash: cpu.lane("hash").build()?,
+            compress: cpu.lane("compress").build()?,
+            cpu,
+            db: Builder::new().name("db").config(&config.db).build()?,
+            disk: Builder::io_bound().name("disk").config(&config.disk).build()?,
         };
-        Ok(Self {
-            hash: build("hash", &config.hash)?,
-            db: build("db", &config.db)?,
-            compress: build("compress", &config.compress)?,
-        })
+        pools.with(config).iter().try_for_each(|(pool, config)| pool.check_lanes(config))?;
+        Ok(pools)
     }
 
-    pub fn all(&self) -> [&ThreadPoolExecutor; 3] {
-        [&self.hash, &self.db, &self.compress]
+    fn with<'a>(&'a self, config: &'a Config) -> [(&'a ThreadPoolExecutor, &'a PoolConfig); 3] {
+        [(&self.cpu, &config.cpu), (&self.db, &config.db), (&self.disk, &config.disk)]
     }
 
-    /// Applies the file to every pool, or to none.
+    pub fn all(&self) -> [&ThreadPoolExecutor; 5] {
+        [&self.cpu, &self.hash, &self.compress, &self.db, &self.disk]
+    }
+
+    /// Applies the file to every pool and lane, or to none.
     pub fn reload(&self, path: &Path) -> anyhow::Result<()> {
-        let Config { hash, db, compress } = Config::read(path)?;
-        let changes = [(&self.hash, hash), (&self.db, db), (&self.compress, compress)];
-        for (pool, config) in &changes {
+        let config = Config::read(path)?;
+        for (pool, config) in self.with(&config) {
+            pool.check_lanes(config).with_context(|| bad_settings(path))?;
             pool.check_reload(config).with_context(|| bad_settings(path))?;
         }
-        for (pool, config) in &changes {
+        for (pool, config) in self.with(&config) {
             pool.reload(config)?;
         }
         Ok(())
     }
 
-    /// Shuts the pools down side by side, and says whether every accepted job finished.
+    /// Says whether every accepted job finished. Until then, jobs may still submit others.
     pub async fn drain(&self, limit: Duration) -> bool {
-        let [hash, db, compress] = self.all().map(|pool| drain_one(pool, limit));
-        tokio::join!(hash, db, compress) == (true, true, true)
+        let report = offlane::shutdown_together(self.all(), limit, LAST_CHANCE).await;
+        let finished = report.terminated && report.dropped_jobs == 0;
+        if !finished {
+            // A pool's dump has the running jobs of its lanes.
+            let dumps = [&self.cpu, &self.db, &self.disk].map(|pool| pool.dump().to_string());
+            warn!(dropped_jobs = report.dropped_jobs, "gave up on\n{}", dumps.join("\n"));
+        }
+        finished
     }
-}
-
-async fn drain_one(pool: &ThreadPoolExecutor, limit: Duration) -> bool {
-    let report = pool.shutdown_and_wait(limit, LAST_CHANCE).await;
-    let finished = report.terminated && report.dropped_jobs == 0;
-    if !finished {
-        warn!(dropped_jobs = report.dropped_jobs, "gave up on {}", pool.dump());
-    }
-    finished
 }

@@ -1,4 +1,4 @@
-//! Sign-up and login. Each takes one job on the `hash` pool and one on the `db` pool, in turn, so
+//! Sign-up and login. Each takes one job in the `hash` lane and one on the `db` pool, in turn, so
 //! a request that waits for a hash holds no connection.
 
 use std::sync::Arc;
@@ -13,6 +13,7 @@ use rusqlite::{Connection, OptionalExtension};
 use serde::Deserialize;
 
 use crate::App;
+use crate::caller::Caller;
 use crate::error::Error;
 
 #[derive(Deserialize)]
@@ -23,18 +24,20 @@ pub struct Credentials {
 
 pub async fn sign_up(
     State(app): State<Arc<App>>,
+    caller: Caller,
     Json(Credentials { name, password }): Json<Credentials>,
 ) -> Result<StatusCode, Error> {
     if name.is_empty() || password.is_empty() {
         return Err(Error::Client(StatusCode::BAD_REQUEST, "name and password must not be empty"));
     }
-    let job = app.pools.hash.job().label("hash-password");
-    let hashed = job.submit(move || hash(&password)).abort_on_drop().await??;
+    let caller = caller.named(&name);
+    let job = caller.job(&app.pools.hash, "hash-password");
+    let hashed = job.submit(move || hash(&password)).await??;
 
     let database = app.database.clone();
-    let job = app.pools.db.job().label("add-user");
+    let job = caller.job(&app.pools.db, "add-user");
     let added = job.submit(move || database.with(|db| insert(db, &name, &hashed))?);
-    if added.abort_on_drop().await?? {
+    if added.await?? {
         Ok(StatusCode::CREATED)
     } else {
         Err(Error::Client(StatusCode::CONFLICT, "that name is taken"))
@@ -43,15 +46,16 @@ pub async fn sign_up(
 
 pub async fn log_in(
     State(app): State<Arc<App>>,
+    caller: Caller,
     Json(Credentials { name, password }): Json<Credentials>,
 ) -> Result<StatusCode, Error> {
+    let caller = caller.named(&name);
     let database = app.database.clone();
-    let job = app.pools.db.job().label("find-user");
-    let stored =
-        job.submit(move || database.with(|db| select(db, &name))?).abort_on_drop().await??;
+    let job = caller.job(&app.pools.db, "find-user");
+    let stored = job.submit(move || database.with(|db| select(db, &name))?).await??;
 
-    let job = app.pools.hash.job().label("verify-password");
-    if job.submit(move || verify(&password, stored.as_deref())).abort_on_drop().await?? {
+    let job = caller.job(&app.pools.hash, "verify-password");
+    if job.submit(move || verify(&password, stored.as_deref())).await?? {
         Ok(StatusCode::NO_CONTENT)
     } else {
         Err(Error::Client(StatusCode::UNAUTHORIZED, "wrong name or password"))

@@ -17,9 +17,12 @@ use tempfile::TempDir;
 use crate::http::{self, Pending, Reply};
 
 pub const POOLS: &str = "
-    hash = { max_threads = 1, queue_capacity = 2 }
-    db = { max_threads = 2, queue_capacity = 8 }
-    compress = { max_threads = 1, queue_capacity = 4 }
+    db = { max_threads = 2, queue_capacity = 8, max_queued_per_key = 8, auto_shed = true }
+    disk = { max_threads = 2, queue_capacity = 2, auto_shed = true }
+    [cpu]
+    max_threads = 2
+    lanes.hash = { max_threads = 1, queue_capacity = 2, auto_shed = true }
+    lanes.compress = { max_threads = 1, queue_capacity = 4, auto_shed = true }
 ";
 
 /// A stored hash sets the cost of checking a password against it. This one asks for 2^32 - 1 passes.
@@ -51,7 +54,11 @@ pub struct Service {
 
 impl Service {
     pub fn start() -> Self {
-        Self::launch(POOLS, &["--config", "pools.toml"]).listening()
+        Self::start_with(POOLS)
+    }
+
+    pub fn start_with(pools: &str) -> Self {
+        Self::launch(pools, &["--config", "pools.toml"]).listening()
     }
 
     /// Writes `pools.toml` and runs the binary beside it, without waiting.
@@ -80,6 +87,10 @@ impl Service {
 
     pub fn path(&self, relative: &str) -> PathBuf {
         self.folder.path().join(relative)
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
     }
 
     pub fn stdout(&self) -> String {
@@ -126,7 +137,17 @@ impl Service {
     }
 
     pub fn send(&self, method: &str, path: &str, body: impl AsRef<[u8]>) -> Pending {
-        http::send(self.address(), method, path, body.as_ref()).unwrap()
+        self.send_with(&[], method, path, body)
+    }
+
+    pub fn send_with(
+        &self,
+        headers: &[(&str, &str)],
+        method: &str,
+        path: &str,
+        body: impl AsRef<[u8]>,
+    ) -> Pending {
+        http::send(self.address(), method, path, headers, body.as_ref()).unwrap()
     }
 
     #[track_caller]
@@ -162,8 +183,9 @@ impl Service {
     /// Waits until the dump shows a job with this label on a thread.
     #[track_caller]
     pub fn wait_for_started(&self, label: &str) {
-        let line = format!("{label:?} running for");
-        wait_for(&line, || self.get("/debug/pools").text().contains(&line).then_some(()));
+        let has_it =
+            |line: &str| line.contains(&format!("{label:?}")) && line.contains(" running for ");
+        wait_for(label, || self.get("/debug/pools").text().lines().any(has_it).then_some(()));
     }
 
     pub fn database(&self) -> Connection {

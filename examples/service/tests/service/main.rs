@@ -1,5 +1,6 @@
 //! Starts the real binary and drives it over HTTP and with signals.
 
+mod callers;
 mod disk;
 mod harness;
 mod http;

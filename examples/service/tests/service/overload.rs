@@ -1,4 +1,4 @@
-//! One pool is full.
+//! One pool or lane is full.
 
 use crate::harness::{POOLS, Service};
 
@@ -7,7 +7,7 @@ fn saturated_hashing_answers_503_while_everything_else_works() {
     let service = Service::start();
     let _held = service.occupy_hashing(2);
 
-    let full = "pool \"hash\" is full: 1 of 1 threads busy, 2 of 2 jobs queued\n";
+    let full = "lane \"hash\" of pool \"cpu\" is full: 1 of 1 threads busy, 2 of 2 jobs queued\n";
     for request in [service.sign_up("late", "password"), service.log_in("late", "password")] {
         let reply = request.reply();
         assert_eq!((reply.summary(), reply.header("retry-after")), ((503, full), Some("1")));
@@ -55,7 +55,7 @@ fn a_full_database_pool_recovers_and_never_writes_what_it_refused() {
 #[test]
 fn a_request_that_waits_too_long_answers_503() {
     let pools = POOLS.replace("hash = {", "hash = { max_queue_wait = '20ms',");
-    let service = Service::launch(&pools, &["--config", "pools.toml"]).listening();
+    let service = Service::start_with(&pools);
     // A job that is given a thread at once does not expire, however late the thread starts.
     let _held = service.occupy_hashing(0);
 

@@ -3,13 +3,14 @@
 use crate::harness::{POOLS, Service};
 
 const LARGER: &str = "
-    hash = { max_threads = 2, queue_capacity = 20 }
+    cpu.max_threads = 5
+    cpu.lanes.hash = { max_threads = 2, queue_capacity = 20 }
     db = { max_threads = 3, queue_capacity = 30 }
-    compress = { max_threads = 4, queue_capacity = 40 }
+    disk = { max_threads = 4, queue_capacity = 40 }
 ";
 
 fn limits(service: &Service) -> [[u64; 2]; 3] {
-    ["hash", "db", "compress"].map(|pool| {
+    ["hash", "db", "disk"].map(|pool| {
         let stats = service.stats(pool);
         ["max_threads", "queue_capacity"].map(|key| stats[key].as_u64().unwrap())
     })
@@ -30,18 +31,20 @@ fn a_good_file_changes_every_pool_and_a_new_thread_takes_the_queue() {
 fn a_bad_file_is_reported_and_changes_no_pool() {
     let mut service = Service::start();
     let before = limits(&service);
-    assert_eq!(before, [[1, 2], [2, 8], [1, 4]]);
+    assert_eq!(before, [[1, 2], [2, 8], [2, 2]]);
     // The fault is in the last pool, after good changes to the other two.
     let last_pool = |settings: &str| LARGER.replace("max_threads = 4", settings);
     let cases = [
         (last_pool("max_treads = 4"), "unknown field `max_treads`"),
         (last_pool("max_threads = -4"), "bad value for `max_threads`"),
         (last_pool("keep_alive = 'soon'"), "bad value for `keep_alive`"),
-        (last_pool("max_threads = 0"), "pool \"compress\": max_threads is 0"),
+        (last_pool("max_threads = 0"), "pool \"disk\": max_threads is 0"),
         (last_pool("stack_size = 65536"), "stack_size cannot change while the pool runs"),
-        (last_pool("max_threads ="), "line 4"),
+        (last_pool("max_threads ="), "line 5"),
+        (LARGER.replace("hash", "hsah"), "settings for lane \"hsah\""),
+        (LARGER.replace("max_threads = 2", "weight = 0"), "lane \"hash\" of pool \"cpu\": weight"),
         (format!("{LARGER}\n[mail]"), "unknown field `mail`"),
-        (String::new(), "missing field `hash`"),
+        (String::new(), "missing field `cpu`"),
     ];
     for (pools, complaint) in cases {
         let log = service.reload(&pools);

@@ -46,7 +46,8 @@ fn writes_in_flight_at_the_signal_are_acknowledged_and_stored() {
 fn keep_writing(address: SocketAddr, writer: usize) -> Vec<(i64, String)> {
     let add = |n: usize| {
         let text = format!("note {n} of writer {writer}");
-        let reply = http::send(address, "POST", "/notes", text.as_bytes()).ok()?.try_reply()?;
+        let reply =
+            http::send(address, "POST", "/notes", &[], text.as_bytes()).ok()?.try_reply()?;
         Some((id(&reply), text))
     };
     (0..2000).map_while(add).collect()
@@ -95,7 +96,7 @@ fn a_running_write_whose_client_left_is_waited_for() {
 
     service.signal(Signal::TERM);
     // The pools shut down together, once no request is open.
-    service.wait_for_log("pool terminated");
+    service.wait_for_log("shutting the pools down");
     drop(lock);
     assert_eq!(service.exit_code(), 0);
     assert_eq!(stored_notes(&service), BTreeMap::from([(1, "orphan".to_owned())]));
@@ -110,8 +111,11 @@ fn a_stuck_job_is_named_and_does_not_keep_the_process_alive() {
     service.signal(Signal::TERM);
     assert_eq!(service.exit_code(), 1);
     let log = service.log();
-    for part in ["\"verify-password\" running for", "dropped_jobs=1", "jobs were still unfinished"]
-    {
+    for part in [
+        "\"verify-password\" of lane \"hash\" running for",
+        "dropped_jobs=1",
+        "jobs were still unfinished",
+    ] {
         assert!(log.contains(part), "no {part:?}");
     }
 }

@@ -18,7 +18,34 @@ fn assert_refused(pools: &str, args: &[&str], exit_code: i32, complaint: &str) {
 fn it_finds_its_own_pools_file_and_listens_on_loopback() {
     let service = Service::launch("", &[]).listening();
     assert_eq!(service.address().ip(), Ipv4Addr::LOCALHOST);
-    assert_eq!(service.stats("hash")["queue_capacity"], 16);
+    let (hash, compress) = (service.stats("hash"), service.stats("compress"));
+    assert_eq!([&hash["weight"], &compress["max_bytes"]], [3, 64 << 20]);
+    assert_eq!([&hash["lane_of"], &compress["lane_of"]], ["cpu", "cpu"]);
+    for pool in ["hash", "compress", "db", "disk"] {
+        assert_eq!(service.stats(pool)["auto_shed"], true, "{pool}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn its_own_pools_file_lowers_the_priority_of_the_cpu_threads_only() {
+    use rustix::process::{Pid, getpriority_process};
+
+    let service = Service::launch("", &[]).listening();
+    assert_eq!(service.send("PUT", "/files/a", "text").reply().status, 200);
+    let niceness = |name: &str| {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", service.pid())).unwrap();
+        let mut threads = threads.map(|thread| thread.unwrap().path());
+        let has_name = |path: &std::path::PathBuf| {
+            std::fs::read_to_string(path.join("comm")).unwrap().trim_end() == name
+        };
+        let id = threads.find(has_name).unwrap().file_name().unwrap().to_str().unwrap().parse();
+        getpriority_process(Pid::from_raw(id.unwrap())).unwrap()
+    };
+    let normal = getpriority_process(None).unwrap();
+    assert_eq!(niceness("disk-0"), normal);
+    // There is nothing below 19.
+    assert!(niceness("cpu-0") > normal.min(18));
 }
 
 #[test]
@@ -43,7 +70,9 @@ fn a_missing_or_bad_pools_file_is_named() {
     let args = ["--config", "pools.toml"];
     assert_refused(&POOLS.replace("max_threads", "threads"), &args, 1, "unknown field `threads`");
     let complaint = "bad settings in pools.toml: pool \"db\": max_threads is 0";
-    assert_refused(&POOLS.replace("max_threads = 2", "max_threads = 0"), &args, 1, complaint);
+    assert_refused(&POOLS.replacen("max_threads = 2", "max_threads = 0", 1), &args, 1, complaint);
+    let complaint = r#"lane "zip", but the pool's lanes are ["hash", "compress"]"#;
+    assert_refused(&POOLS.replace("compress", "zip"), &args, 1, complaint);
 }
 
 #[test]
