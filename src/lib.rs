@@ -125,6 +125,9 @@ mod manual {
     struct Jdk;
     #[doc = include_str!("../docs/migration.md")]
     struct Migration;
+    #[cfg(feature = "os-priority")]
+    #[doc = include_str!("../docs/overload.md")]
+    struct Overload;
     #[doc = include_str!("../docs/scheduling.md")]
     struct Scheduling;
 }

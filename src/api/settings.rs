@@ -147,7 +147,7 @@ live_settings! {
     /// A handle that was polled and is then dropped takes its job out of the queue. One that was
     /// never polled, and `execute`, still detach. When many callers leave, a job that could expect
     /// to wait for too large a part of their patience is refused, as if the queue were full, and
-    /// queued jobs that would end too late give [`Expired`](crate::ErrorKind::Expired).
+    /// awaited jobs that would end too late give [`Expired`](crate::ErrorKind::Expired).
     ///
     /// A burst from patient callers loses nothing, and a few hasty callers cost the others nothing.
     /// What was learnt fades within 2 s of the overload's end.

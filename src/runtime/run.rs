@@ -96,6 +96,7 @@ impl Pool {
     fn park_until_done(&self, job: &dyn Job, deadline: Tick) {
         let parker = Arc::new(Parker::new());
         if !job.register(&Waker::from(Arc::clone(&parker))) {
+            job.header().note_blocked_caller();
             parker.park_until(self.clock(), deadline);
         }
     }

@@ -35,6 +35,10 @@ impl Payload for Queued {
     fn set_slot(&self, slot: Slot) {
         self.header().set_slot(slot);
     }
+
+    fn is_awaited(&self) -> bool {
+        self.header().is_awaited()
+    }
 }
 
 /// What changes together with a group's state, and is not the state machine's.

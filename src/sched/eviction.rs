@@ -58,6 +58,10 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
             if entry.priority > priority {
                 break;
             }
+            // Each key waits for its own jobs, so another's would gain the newcomer no time.
+            if matches!(lack, Lack::Time { .. }) && entry.key != need.key {
+                continue;
+            }
             slots.push(slot);
             let freed = if victims == Victims::WithBytes { entry.bytes } else { 1 };
             lacking = lacking.saturating_sub(freed);

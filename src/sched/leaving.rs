@@ -4,7 +4,7 @@ use super::group::Group;
 use super::{Claim, GroupId, Need, Payload, Request, Room, Standing, State};
 use crate::base::clock::Tick;
 use crate::base::slab::Slot;
-use crate::model::{Cause, Lack, Outcome};
+use crate::model::{Cause, Lack, NO_KEY, Outcome};
 
 impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     /// The caller of job `job` has left. Takes the job out of the queue or the line if it is there.
@@ -15,6 +15,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         (slot, job): (Slot, u64),
         running_since: Option<Tick>,
     ) {
+        let (threads, queued) = (self.pace(id), self.groups[id].waiting_to_start());
         let (group, now) = (&mut self.groups[id], self.now);
         let Some(patience) = &mut group.patience else { return };
         let since = if group.queue.holds(slot, job) {
@@ -34,6 +35,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         } else {
             running_since
         };
+        patience.note_queue(queued, threads);
         since.inspect(|since| patience.note_left(now.saturating_sub(*since), now));
         self.watch_patience(id);
         self.cancel(id, (slot, job), Outcome::Aborted);
@@ -47,7 +49,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         request: &Request,
         need: Need,
     ) -> Result<(), Lack> {
-        if self.groups[id].patience.is_none() || need.room == Room::Queue {
+        if !self.groups[id].may_shed_for_leavers(self.now) || need.room == Room::Queue {
             return Ok(());
         }
         let verdict = self.judge_by_patience(id, request);
@@ -56,7 +58,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     }
 
     fn judge_by_patience(&mut self, id: GroupId, request: &Request) -> Result<(), Lack> {
-        let (threads, slowdown) = self.pace(id);
+        let threads = self.pace(id);
         let (spare, group, now) = (self.spare_slots(id), &mut self.groups[id], self.now);
         let key = group.keys.get(request.key);
         let cap =
@@ -66,45 +68,48 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         }
         let unchosen = group.promised.saturating_sub(group.queue.chosen());
         let mut ahead = group.queue.ahead_of(request.priority).saturating_sub(unchosen);
-        if group.keys.are_in_use() {
+        if group.keys.are_in_use() || request.key != NO_KEY {
             // Each other key starts about one job for each of this key's, and one before the first.
             let others = group.keys.contenders() - usize::from(group.keys.is_ready(request.key));
             let in_turns =
                 key.due.saturating_mul(others + 1).saturating_add(others.saturating_sub(1));
-            let under_cap = key.due.min(ahead).saturating_mul(threads) / cap.min(threads);
+            let under_cap = (key.due.min(ahead) as f64 * threads / cap as f64) as usize;
             ahead = ahead.min(in_turns).max(under_cap);
         }
         // The front of the queue is this job's concern only as far as it has to wait behind it.
         let oldest_wait = group.queue.oldest_since().map_or(0, |since| now.saturating_sub(since));
         let part = (ahead as f64 / group.queued().max(1) as f64).min(1.0);
-        let (ahead, oldest_wait) = (ahead as f64 * slowdown, oldest_wait as f64 * part);
+        let oldest_wait = (oldest_wait as f64 * part) as Tick;
+        let queued = group.waiting_to_start();
         let patience = group.patience.as_mut().expect("`judge_wait` has looked");
-        match patience.verdict(ahead as usize, threads, oldest_wait as Tick, now) {
-            Some((expected_wait, patience)) => Err(Lack::Time { expected_wait, patience }),
-            None => Ok(()),
+        patience.note_queue(queued, threads);
+        let Some((expected_wait, patience)) = patience.verdict(ahead, oldest_wait, now) else {
+            return Ok(());
+        };
+        // As with a full queue, a pool that fills its queue first grows before it refuses.
+        if spare > 0 && key.is_below(cap) && self.promise(id, true) {
+            return Ok(());
         }
+        Err(Lack::Time { expected_wait, patience })
     }
 
-    /// How many threads work a group's queue off, and how many times slower than that it moves
-    /// because they are shared with other lanes.
-    fn pace(&self, id: GroupId) -> (usize, f64) {
+    /// How many threads work a group's queue off. While other lanes contend, it is the group's share.
+    fn pace(&self, id: GroupId) -> f64 {
         let group = &self.groups[id];
-        let threads = (group.running + group.promised).max(1);
         if !self.lanes.has_contender_besides(&group.share) {
-            return (threads, 1.0);
+            return (group.running + group.promised).max(1) as f64;
         }
         let weight = group.limits.weight;
         let part = f64::from(weight) / self.lanes.total_weight_with(&group.share, weight) as f64;
         let share = (self.threads.busy().max(1) as f64 * part).max(group.guarantee() as f64);
-        (threads, threads as f64 / share.min(self.thread_limit(id) as f64))
+        share.min(self.thread_limit(id) as f64)
     }
 
     /// Under `auto_shed`, the wait at the back of the queue, and the patience while one is learnt.
     pub(crate) fn waits(&self, id: GroupId, now: Tick) -> Option<(Tick, Option<Tick>)> {
         let group = &self.groups[id];
-        let (patience, (threads, slowdown)) = (group.patience.as_ref()?, self.pace(id));
-        let ahead = (group.backlog() + group.keys.blocked) as f64 * slowdown;
-        Some((patience.expected_wait(ahead as usize, threads), patience.learnt(now)))
+        let (patience, ahead) = (group.patience.as_ref()?, group.waiting_to_start());
+        Some((patience.expected_wait(ahead, self.pace(id)), patience.learnt(now)))
     }
 
     /// [`waits`](Self::waits) as of the latest step.
@@ -115,12 +120,24 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
 }
 
 impl<J: Payload, W> Group<J, W> {
-    /// Why the job in `slot`, which is next, is to be dropped for those behind it, if it is.
+    /// Whether `auto_shed` has to see each job that arrives or starts. Only `abandon` makes it so.
+    #[inline]
+    pub(super) fn may_shed_for_leavers(&self, now: Tick) -> bool {
+        self.patience.as_ref().is_some_and(|patience| patience.is_alert(now))
+    }
+
+    /// Due jobs that no worker is coming for.
+    fn waiting_to_start(&self) -> usize {
+        self.backlog() + self.keys.blocked
+    }
+
+    /// Why the job in `slot`, which is next, is to be dropped for those behind it, if it is. A job
+    /// that nobody awaits has no caller to be late for.
     #[inline]
     pub(super) fn too_late(&mut self, slot: Slot, now: Tick) -> Option<Cause> {
         let has_others_behind = self.queue.due() > self.promised;
         let (patience, entry) = (self.patience.as_mut()?, self.queue.entry(slot));
-        (has_others_behind && !entry.is_pinned())
+        (has_others_behind && !entry.is_pinned() && entry.job.is_awaited())
             .then(|| patience.too_late(now.saturating_sub(entry.since), now))?
             .map(Cause::TooLate)
     }

@@ -75,6 +75,8 @@ pub(crate) trait Payload {
     fn id(&self) -> u64;
     /// Tells the job where it is queued, so that an abort finds it in constant time.
     fn set_slot(&self, slot: Slot);
+    /// Whether a task waits for its result, and so could give up on it.
+    fn is_awaited(&self) -> bool;
 }
 
 #[derive(Clone, Debug)]

@@ -44,10 +44,9 @@ pub(super) struct Patience {
     runs: RunTimes,
     evidence: Evidence,
     lesson: Lesson,
-    /// At least this many jobs are queued, unless some were removed with no sample.
+    /// As of the last `note_queue`. A lane that shares threads may have a fraction of one.
     queued: usize,
-    /// As of the last verdict.
-    threads: usize,
+    threads: f64,
     last_finish: Tick,
 }
 
@@ -58,9 +57,22 @@ impl Patience {
             evidence: Evidence::default(),
             lesson: Lesson::default(),
             queued: 0,
-            threads: 1,
+            threads: 1.0,
             last_finish: 0,
         }
+    }
+
+    /// Comes before `note_left` and `verdict`: how many jobs wait, and how many threads work them off.
+    #[inline]
+    pub(super) fn note_queue(&mut self, queued: usize, threads: f64) {
+        (self.queued, self.threads) = (queued, threads);
+    }
+
+    /// While this is false, `verdict` and `too_late` do nothing and need not be asked. Only
+    /// `note_left` makes it true.
+    #[inline]
+    pub(super) fn is_alert(&self, now: Tick) -> bool {
+        self.lesson.holds(now) || self.evidence.outweighs(0)
     }
 
     /// A job ended on a worker, whether or not anybody still waited for it.
@@ -70,17 +82,15 @@ impl Patience {
         let stayed = latency.saturating_sub(run_time);
         self.runs.add(run_time);
         self.evidence.note_finished(stayed);
-        self.queued = self.queued.saturating_sub(1);
         self.last_finish = now;
         if self.lesson.holds(now) {
-            self.lesson.note_work(run_time / self.threads as Tick, now);
+            self.lesson.note_work((run_time as f64 / self.threads) as Tick, now);
             self.lesson.longest_stay = self.lesson.longest_stay.max(stayed);
         }
     }
 
     /// A caller gave up on a queued or running job.
     pub(super) fn note_left(&mut self, waited: Tick, now: Tick) {
-        self.queued = self.queued.saturating_sub(1);
         self.evidence.note_left(waited, now);
         if self.evidence.outweighs(self.queued) {
             self.learn(now);
@@ -112,12 +122,9 @@ impl Patience {
     pub(super) fn verdict(
         &mut self,
         ahead: usize,
-        threads: usize,
         oldest_wait: Tick,
         now: Tick,
     ) -> Option<(Tick, Tick)> {
-        self.queued = self.queued.max(ahead);
-        self.threads = threads.max(1);
         if self.evidence.nobody_stays(oldest_wait, now) {
             self.learn(now);
         }
@@ -125,11 +132,11 @@ impl Patience {
         // Stuck threads report no run times.
         let silence = oldest_wait.min(now.saturating_sub(self.last_finish));
         let stalled_for = silence.saturating_sub(self.runs.long().saturating_mul(2));
-        let expected = self.expected_wait(ahead, threads).max(stalled_for);
+        let expected = self.expected_wait(ahead, self.threads).max(stalled_for);
         if expected <= self.longest_wait_to_admit() {
             return None;
         }
-        self.lesson.note_work(self.expected_wait(1, threads), now);
+        self.lesson.note_work(self.expected_wait(1, self.threads), now);
         self.lesson.renew(expected, now);
         self.lesson.drops = self.lesson.drops.saturating_add(DROPS_PER_REFUSAL).min(self.queued);
         Some((expected, patience))
@@ -166,7 +173,6 @@ impl Patience {
             return None;
         }
         self.lesson.drops -= 1;
-        self.queued = self.queued.saturating_sub(1);
         Some(patience)
     }
 
@@ -182,8 +188,8 @@ impl Patience {
     }
 
     /// How long `threads` take to start `ahead` jobs.
-    pub(super) fn expected_wait(&self, ahead: usize, threads: usize) -> Tick {
-        (self.runs.mean() * ahead as f64 / threads.max(1) as f64) as Tick
+    pub(super) fn expected_wait(&self, ahead: usize, threads: f64) -> Tick {
+        (self.runs.mean() * ahead as f64 / threads) as Tick
     }
 }
 

@@ -97,7 +97,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         let is_simple = group.backlog() > 0
             && (group.held | group.line.len() | self.lanes.count) == 0
             && group.limits.shed_target == NEVER
-            && group.patience.is_none()
+            && !group.may_shed_for_leavers(now)
             && !group.keys.are_in_use()
             && group.queue.chosen() == 0
             && self.threads.count <= self.threads.limits.max_threads;

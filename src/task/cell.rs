@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Instant;
 
-use super::header::{DETACHED, DONE, WATCHED};
+use super::header::{DETACHED, DONE, POLLED, WATCHED};
 use super::nesting::shallow;
 use super::run::Task;
 use super::{Header, RunContext, Scheduler, SubmitContext, Work, current_pool};
@@ -269,7 +269,7 @@ impl<W: Work> Job for Cell<W> {
         let waker = waker.clone();
         let replaced = self.body.lock().waker.replace(waker);
         drop_contained(replaced);
-        self.header.set_and_probe(WATCHED, DONE)
+        self.header.set_and_probe(WATCHED | POLLED, DONE)
     }
 }
 

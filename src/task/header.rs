@@ -29,6 +29,8 @@ pub(super) const SPUN: u32 = 1 << 8;
 pub(super) const TOKEN_TAKEN: u32 = 1 << 9;
 /// Its extras hold a deadline.
 pub(super) const HAS_DEADLINE: u32 = 1 << 10;
+/// A task has waited for it. A blocked thread does not count, since it cannot leave.
+pub(super) const POLLED: u32 = 1 << 15;
 
 pub(crate) struct Header {
     flags: AtomicU32,
@@ -82,6 +84,15 @@ impl Header {
     #[inline]
     pub(crate) fn is_done(&self) -> bool {
         self.has(DONE)
+    }
+
+    pub(crate) fn is_awaited(&self) -> bool {
+        self.flags.load(Ordering::Relaxed) & (POLLED | DETACHED) == POLLED
+    }
+
+    /// Comes after a thread that will block has registered its waker.
+    pub(crate) fn note_blocked_caller(&self) {
+        self.clear(POLLED);
     }
 
     /// Its last slot, with the id that tells whether it is still there.

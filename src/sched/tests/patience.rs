@@ -1,19 +1,28 @@
 //! The controller behind `auto_shed`, under simulated traffic and by hand.
 
 use super::super::patience::Patience;
+use super::simulation::{Fate, Record, Report, learning, simulate, sized};
 use super::traffic::Spread::{Between, Either, Exponential, Fixed};
-use super::traffic::{Door, Fate, MS, Run, SECOND, Spread, Traffic, US};
+use super::traffic::{MS, SECOND, Spread, Traffic, US};
 use crate::base::clock::{NEVER, Tick};
+use crate::model::Limits;
 
 const THREADS: usize = 2;
-const DEFAULT_QUEUE: Door = Door::Learning(1_024);
-const ENDLESS_QUEUE: Door = Door::Learning(usize::MAX);
+const DEFAULT_QUEUE: usize = 1_024;
+const ENDLESS_QUEUE: usize = 1 << 30;
 const JOBS: Spread = Fixed(5 * MS);
 const CALLERS: Spread = Fixed(100 * MS);
 const PATIENT: Spread = Fixed(NEVER);
 
 fn traffic(seed: u64) -> Traffic {
     Traffic::new(THREADS, seed)
+}
+
+impl Traffic {
+    /// Under `auto_shed`, with a queue of `capacity`.
+    fn run(&self, capacity: usize) -> Report {
+        simulate(self, &[learning(self.threads, capacity)])
+    }
 }
 
 fn flood(seed: u64) -> Traffic {
@@ -25,12 +34,12 @@ fn flood(seed: u64) -> Traffic {
 fn share_of_yardstick(threads: usize, load: f64, jobs: Spread, callers: Spread) -> f64 {
     let capacity = (threads as f64 * callers.mean() / 4.0 / jobs.mean()).round().max(1.0);
     let seeds = if jobs.mean() > (5 * MS) as f64 { 4 } else { 1 };
-    let total = |door: Door| -> f64 {
+    let total = |limits: Limits| -> f64 {
         let runs = (1..=seeds).map(|seed| Traffic::new(threads, seed));
-        let runs = runs.map(|traffic| traffic.steady(4 * SECOND, load, jobs, callers).run(door));
-        runs.map(|run| run.goodput(0..4 * SECOND)).sum()
+        let runs = runs.map(|traffic| traffic.steady(4 * SECOND, load, jobs, callers));
+        runs.map(|traffic| simulate(&traffic, &[limits]).goodput(0..4 * SECOND)).sum()
     };
-    total(DEFAULT_QUEUE) / total(Door::Sized(capacity as usize))
+    total(learning(threads, DEFAULT_QUEUE)) / total(sized(threads, capacity as usize))
 }
 
 fn assert_keeps_up(threads: usize, loads: &[f64], jobs: &[Spread], callers: &[Spread]) {
@@ -44,14 +53,15 @@ fn assert_keeps_up(threads: usize, loads: &[f64], jobs: &[Spread], callers: &[Sp
     }
 }
 
-fn assert_goodput(run: &Run, from: Tick, to: Tick, least: f64) {
+fn assert_goodput(run: &Report, from: Tick, to: Tick, least: f64) {
     let goodput = run.goodput(from..to);
     assert!(goodput >= least, "{goodput:.3} from {} to {} ms", from / MS, to / MS);
 }
 
 #[test]
 fn without_the_controller_the_model_collapses() {
-    assert!(flood(1).run(Door::Sized(1_024)).goodput(SECOND..2 * SECOND) < 0.1);
+    let run = simulate(&flood(1), &[sized(THREADS, DEFAULT_QUEUE)]);
+    assert!(run.goodput(SECOND..2 * SECOND) < 0.1);
 }
 
 #[test]
@@ -125,7 +135,7 @@ fn follows_callers_who_become_less_patient() {
     let traffic = traffic(1).steady(2 * SECOND, 3.0, JOBS, Fixed(500 * MS));
     let run = traffic.steady(2 * SECOND, 3.0, JOBS, Fixed(40 * MS)).run(DEFAULT_QUEUE);
     assert_goodput(&run, 2 * SECOND, 4 * SECOND, 0.95);
-    assert_eq!(run.learnt.last(), Some(&Some(40 * MS)));
+    assert_eq!(run.records.last().unwrap().learnt, Some(40 * MS));
 }
 
 #[test]
@@ -135,7 +145,7 @@ fn refuses_during_a_stall_and_recovers_after_it() {
         let traffic = traffic(1).steady(5 * SECOND, load, JOBS, CALLERS);
         let run = traffic.stalled(start..end).run(DEFAULT_QUEUE);
         let during = start + 500 * MS..end;
-        let came = run.calls.iter().filter(|call| during.contains(&call.due)).count();
+        let came = run.records.iter().filter(|it| during.contains(&it.call.due)).count();
         assert!(run.turned_away(during) > came / 2, "callers hear of it at once");
         assert_goodput(&run, end, end + SECOND, 0.9 * load.min(1.0));
         if load < 1.0 {
@@ -151,10 +161,10 @@ fn does_not_oscillate() {
         for second in 1..30 {
             assert_goodput(&run, second * SECOND, (second + 1) * SECOND, 0.95);
         }
-        for (call, learnt) in run.calls.iter().zip(&run.learnt) {
+        for Record { call, fate, learnt } in run.records {
             if call.due > SECOND {
-                assert_eq!(*learnt, Some(100 * MS));
-                assert!(matches!(call.fate, Fate::Refused | Fate::Answered(..60_000_000)));
+                assert_eq!(learnt, Some(100 * MS));
+                assert!(matches!(fate, Fate::Refused | Fate::Answered(..60_000_000)));
             }
         }
     }
@@ -175,7 +185,7 @@ fn fades_within_two_seconds_of_the_overload() {
             let run = traffic.burst(1_000, JOBS, PATIENT).run(DEFAULT_QUEUE);
             assert!(run.turned_away(2 * SECOND..3 * SECOND) > 0);
             assert_eq!(run.turned_away(5 * SECOND..NEVER), 0, "{patience} ns, then {load}x");
-            assert_eq!(run.learnt.last(), Some(&None));
+            assert_eq!(run.records.last().unwrap().learnt, None);
         }
     }
 }
@@ -190,7 +200,7 @@ fn patient_bursts_do_not_keep_the_lesson_that_refuses_them() {
 #[test]
 fn a_patient_burst_loses_nothing() {
     let run = traffic(1).burst(10_000, JOBS, Fixed(60 * SECOND)).run(ENDLESS_QUEUE);
-    assert!(run.calls.iter().all(|call| matches!(call.fate, Fate::Answered(_))));
+    assert!(run.all_answered());
 }
 
 #[test]
@@ -212,7 +222,7 @@ fn a_few_hasty_callers_cost_the_others_nothing() {
 #[test]
 fn chance_does_not_make_a_few_hasty_callers_look_like_many() {
     let traffic = traffic(1).steady(200 * SECOND, 1.2, JOBS, Either(0.09, 10 * MS, NEVER));
-    assert!(traffic.run(Door::Learning(32)).learnt.iter().all(Option::is_none));
+    assert!(traffic.run(32).records.iter().all(|it| it.learnt.is_none()));
 }
 
 #[test]
@@ -226,25 +236,27 @@ fn taught() -> Patience {
     let mut controller = Patience::new();
     (0..8).for_each(|_| controller.note_finished(5 * MS, 5 * MS, SECOND));
     (0..12).for_each(|_| controller.note_left(95 * MS, SECOND));
+    controller.note_queue(100, 2.0);
     controller
 }
 
 #[test]
 fn a_job_is_judged_by_what_is_ahead_of_it() {
     let mut controller = taught();
-    assert_eq!(controller.expected_wait(100, 2), 250 * MS);
-    assert_eq!(controller.verdict(100, 2, 90 * MS, SECOND), Some((250 * MS, 95 * MS)));
-    assert_eq!(controller.verdict(13, 2, 90 * MS, SECOND), Some((32_500 * US, 95 * MS)));
-    assert_eq!(controller.verdict(12, 2, 90 * MS, SECOND), None);
-    assert_eq!(controller.verdict(100, 20, 90 * MS, SECOND), None);
-    assert_eq!(controller.verdict(0, 1, SECOND, 3 * SECOND / 2 - 50 * MS), None);
+    assert_eq!(controller.expected_wait(100, 2.0), 250 * MS);
+    assert_eq!(controller.verdict(100, 90 * MS, SECOND), Some((250 * MS, 95 * MS)));
+    assert_eq!(controller.verdict(13, 90 * MS, SECOND), Some((32_500 * US, 95 * MS)));
+    assert_eq!(controller.verdict(12, 90 * MS, SECOND), None);
+    controller.note_queue(100, 20.0);
+    assert_eq!(controller.verdict(100, 90 * MS, SECOND), None);
+    assert_eq!(controller.verdict(0, SECOND, 3 * SECOND / 2 - 50 * MS), None);
 }
 
 #[test]
 fn only_jobs_near_the_patience_are_too_late_and_only_after_refusals() {
     let mut controller = taught();
     assert_eq!(controller.too_late(90 * MS, SECOND), None);
-    assert!(controller.verdict(100, 2, 90 * MS, SECOND).is_some());
+    assert!(controller.verdict(100, 90 * MS, SECOND).is_some());
     assert_eq!(controller.too_late(50 * MS, SECOND), None);
     assert_eq!(controller.too_late(200 * MS, SECOND), None);
     let dropped = (0..100).filter(|_| controller.too_late(90 * MS, SECOND) == Some(95 * MS));
@@ -267,8 +279,9 @@ fn extreme_values_and_a_clock_that_steps_back_do_not_overflow() {
     for (span, now) in spans.into_iter().flat_map(|span| spans.map(|now| (span, now))) {
         for (ahead, threads) in counts.into_iter().flat_map(|ahead| counts.map(|n| (ahead, n))) {
             let mut controller = controller.clone();
+            controller.note_queue(ahead, threads as f64);
             (0..20).for_each(|_| controller.note_left(span, now));
-            let verdict = controller.verdict(ahead, threads, span, now);
+            let verdict = controller.verdict(ahead, span, now);
             assert!(verdict.is_none_or(|(_, patience)| controller.learnt(now) == Some(patience)));
             controller.too_late(span, now);
             controller.note_finished(span, 0, now);

@@ -44,6 +44,10 @@ impl Payload for Job {
     fn set_slot(&self, slot: Slot) {
         self.slot.set(slot);
     }
+
+    fn is_awaited(&self) -> bool {
+        true
+    }
 }
 
 pub(super) fn threads_first(max_threads: usize, queue_capacity: usize) -> Limits {

@@ -1,11 +1,10 @@
-//! A seeded discrete-event model of callers, a queue and threads, for the tests of `patience`.
+//! Seeded callers, for the tests of `auto_shed`. `simulation` plays them against the state machine.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeSet, BinaryHeap};
 use std::ops::Range;
 
-use super::super::patience::Patience;
-use crate::base::clock::{NEVER, Tick};
+use crate::base::clock::Tick;
+use crate::model::{Key, NO_KEY};
+use crate::sched::{Claim, GroupId, ROOT};
 
 pub(super) const US: Tick = 1_000;
 pub(super) const MS: Tick = 1_000 * US;
@@ -54,46 +53,57 @@ impl Dice {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Door {
-    /// The controller, before a queue of this capacity.
-    Learning(usize),
-    /// A plain queue of this capacity. Callers who leave still take their jobs with them.
-    Sized(usize),
+/// Who calls, and how.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Source {
+    pub(super) group: GroupId,
+    pub(super) key: Key,
+    /// How many keys, from `key` on, the calls are spread over.
+    pub(super) keys: u64,
+    pub(super) priority: i32,
+    pub(super) claim: Claim,
+    /// Nobody waits for its jobs, as with `execute`.
+    pub(super) detached: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Fate {
-    Open,
-    Refused,
-    Dropped,
-    Left,
-    /// With this latency.
-    Answered(Tick),
-}
+pub(super) const ANYBODY: Source = Source {
+    group: ROOT,
+    key: NO_KEY,
+    keys: 1,
+    priority: 0,
+    claim: Claim::Policy,
+    detached: false,
+};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Call {
+    pub(super) source: Source,
+    pub(super) key: Key,
     pub(super) due: Tick,
     pub(super) run_time: Tick,
     pub(super) patience: Tick,
-    pub(super) fate: Fate,
 }
 
 /// The calls of one run, written before it starts.
 pub(super) struct Traffic {
-    threads: usize,
+    pub(super) threads: usize,
+    pub(super) calls: Vec<Call>,
+    pub(super) stall: Range<Tick>,
     dice: Dice,
-    calls: Vec<Call>,
-    /// Where the next stretch begins.
+    /// Whose the next stretch is, and where it begins.
+    source: Source,
     end: Tick,
-    stall: Range<Tick>,
 }
 
 impl Traffic {
     pub(super) fn new(threads: usize, seed: u64) -> Self {
         let dice = Dice(seed.wrapping_mul(0x9E37_79B9_7F4A_7C15));
-        Self { threads, dice, calls: Vec::new(), end: 0, stall: 0..0 }
+        Self { threads, calls: Vec::new(), stall: 0..0, dice, source: ANYBODY, end: 0 }
+    }
+
+    /// Goes back to the start, to add the calls of another source.
+    pub(super) fn then_from(self, source: Source) -> Self {
+        Self { source, end: 0, ..self }
     }
 
     /// Adds Poisson arrivals, of `load` times what the threads can do.
@@ -126,132 +136,8 @@ impl Traffic {
 
     fn add(&mut self, due: Tick, jobs: Spread, callers: Spread) {
         let (run_time, patience) = (jobs.draw(&mut self.dice), callers.draw(&mut self.dice));
-        self.calls.push(Call { due, run_time, patience, fate: Fate::Open });
-    }
-
-    pub(super) fn run(&self, door: Door) -> Run {
-        let mut run = Run {
-            calls: self.calls.clone(),
-            learnt: Vec::new(),
-            threads: self.threads,
-            door,
-            stall: self.stall.clone(),
-            controller: Patience::new(),
-            queue: BTreeSet::new(),
-            running: 0,
-            events: BinaryHeap::new(),
-        };
-        for (call, &Call { due, .. }) in self.calls.iter().enumerate() {
-            run.play_until(due);
-            run.arrive(call, due);
-        }
-        run.play_until(NEVER);
-        run
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Event {
-    Leaves,
-    Ends { started: Tick },
-}
-
-pub(super) struct Run {
-    pub(super) calls: Vec<Call>,
-    /// What the controller had learnt when each call came.
-    pub(super) learnt: Vec<Option<Tick>>,
-    threads: usize,
-    door: Door,
-    stall: Range<Tick>,
-    controller: Patience,
-    queue: BTreeSet<usize>,
-    running: usize,
-    events: BinaryHeap<Reverse<(Tick, Event, usize)>>,
-}
-
-impl Run {
-    /// The work answered during `span`, over what the threads could have done.
-    pub(super) fn goodput(&self, span: Range<Tick>) -> f64 {
-        let in_span = |call: &&Call| -> bool {
-            matches!(call.fate, Fate::Answered(latency) if span.contains(&(call.due + latency)))
-        };
-        let work: Tick = self.calls.iter().filter(in_span).map(|call| call.run_time).sum();
-        work as f64 / ((span.end - span.start) * self.threads as Tick) as f64
-    }
-
-    /// How many of the calls that came during `span` were refused or dropped.
-    pub(super) fn turned_away(&self, span: Range<Tick>) -> usize {
-        let calls = self.calls.iter().filter(|call| span.contains(&call.due));
-        calls.filter(|call| matches!(call.fate, Fate::Refused | Fate::Dropped)).count()
-    }
-
-    fn arrive(&mut self, call: usize, now: Tick) {
-        self.learnt.push(self.controller.learnt(now));
-        if self.running < self.threads {
-            self.start(call, now);
-        } else if self.admits(now) {
-            self.queue.insert(call);
-        } else {
-            self.calls[call].fate = Fate::Refused;
-            return;
-        }
-        if self.calls[call].patience != NEVER {
-            self.events.push(Reverse((now + self.calls[call].patience, Event::Leaves, call)));
-        }
-    }
-
-    fn admits(&mut self, now: Tick) -> bool {
-        let ahead = self.queue.len();
-        match self.door {
-            Door::Sized(capacity) => ahead < capacity,
-            Door::Learning(capacity) => {
-                let oldest = self.queue.first().map_or(0, |&call| now - self.calls[call].due);
-                ahead < capacity
-                    && self.controller.verdict(ahead, self.threads, oldest, now).is_none()
-            }
-        }
-    }
-
-    fn start(&mut self, call: usize, now: Tick) {
-        let end = now + self.calls[call].run_time;
-        let end = if self.stall.contains(&end) { self.stall.end } else { end };
-        self.running += 1;
-        self.events.push(Reverse((end, Event::Ends { started: now }, call)));
-    }
-
-    fn play_until(&mut self, until: Tick) {
-        while let Some(&Reverse((now, event, call))) = self.events.peek() {
-            if now > until {
-                return;
-            }
-            self.events.pop();
-            let Call { due, fate, .. } = self.calls[call];
-            match event {
-                Event::Leaves if fate == Fate::Open => {
-                    self.calls[call].fate = Fate::Left;
-                    self.queue.remove(&call);
-                    self.controller.note_left(now - due, now);
-                }
-                Event::Leaves => {}
-                Event::Ends { started } => {
-                    if fate == Fate::Open {
-                        self.calls[call].fate = Fate::Answered(now - due);
-                    }
-                    self.running -= 1;
-                    self.controller.note_finished(now - started, now - due, now);
-                    self.start_next(now);
-                }
-            }
-        }
-    }
-
-    fn start_next(&mut self, now: Tick) {
-        while let Some(call) = self.queue.pop_first() {
-            let waited = now - self.calls[call].due;
-            if self.queue.is_empty() || self.controller.too_late(waited, now).is_none() {
-                return self.start(call, now);
-            }
-            self.calls[call].fate = Fate::Dropped;
-        }
+        let Source { key, keys, .. } = self.source;
+        let key = if keys > 1 { key + (self.dice.roll() * keys as f64) as Key } else { key };
+        self.calls.push(Call { source: self.source, key, due, run_time, patience });
     }
 }
