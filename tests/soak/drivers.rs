@@ -18,7 +18,7 @@ const TASKS_PER_RUNTIME: usize = 3;
 
 /// The pool contains panics, so a failed assertion inside a job would otherwise go unseen.
 /// Injected panics do not go through the hook.
-static PANICKED: AtomicBool = AtomicBool::new(false);
+pub static PANICKED: AtomicBool = AtomicBool::new(false);
 
 /// The round that new operations go to. `None` ends the soak.
 type Current = Arc<Mutex<Option<Arc<Round>>>>;

@@ -22,6 +22,7 @@ mod plain;
 mod process;
 mod random;
 mod rounds;
+mod sharing;
 mod tasks;
 
 use std::env;
@@ -72,6 +73,10 @@ fn nothing_hangs_leaks_or_is_lost_under_every_operation_at_once() {
     println!("{totals:?} in {:.1?}: {rate:.0} jobs a second", start.elapsed());
     assert!(totals.completed > 0);
     assert!(!settings.limited || totals.thread_spawn_failures > 0, "the limit never bound");
+
+    if !settings.limited {
+        sharing::soak(settings, start.elapsed() / 2);
+    }
 
     wait_until("every pool and closure is freed", || books::open_books() == 0);
     wait_until("the threads are back at their baseline", || os_threads() <= threads);

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, mpsc};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use offlane::{
     Builder, Growth, JobBuilder, PendingJob, RejectionPolicy, Stats, ThreadPoolExecutor,
@@ -71,8 +71,12 @@ impl Round {
             1 => builder.shed_load(random.micros(200)),
             2 => builder.priority_aging(random.micros(200)),
             3 => builder.slow_job_threshold(random.micros(2000)),
+            4 => builder.auto_shed(true),
             _ => builder,
         };
+        let builder = builder
+            .max_running_per_key(random.pick(&[1, 2, usize::MAX]))
+            .max_bytes(random.pick(&[100, 10_000, usize::MAX]));
         (Arc::new(Self { pool: builder.build().unwrap(), books }), terminated)
     }
 
@@ -93,13 +97,21 @@ impl Round {
             6..8 => job.label(random.pick(&["red", "green"])),
             8 => job.max_queue_wait(random.micros(1000)),
             9 => job.bypass_queue_limit(),
+            10 => job.key(random.below(4)),
+            11 => job.bytes(random.below(128)),
+            12 => job.wait_for_room(),
+            13 => job.key(random.below(4)).bytes(random.below(128)).wait_for_room(),
             _ => job,
         }
     }
 
     pub fn any_options(&self, random: &mut Random) -> JobBuilder<'_> {
         let job = self.options(random);
-        if random.one_in(256) { job.delay(random.micros(200)) } else { job }
+        match random.below(256) {
+            0 => job.delay(random.micros(200)),
+            1 => job.deadline(Instant::now() + random.micros(1000)),
+            _ => job,
+        }
     }
 
     pub fn inspect(&self) {
@@ -150,12 +162,12 @@ impl Round {
         drop(self.pool.wait_on_drop(HOUR));
         let stats = terminate(&self.pool);
         let levels = [stats.threads, stats.running, stats.queued, stats.reserved, stats.waiters];
-        assert_eq!(levels, [0; 5], "{stats}");
+        assert_eq!((levels, stats.keys, stats.bytes), ([0; 5], 0, 0), "{stats}");
         stats
     }
 }
 
-fn policy(random: &mut Random) -> RejectionPolicy {
+pub fn policy(random: &mut Random) -> RejectionPolicy {
     match random.below(6) {
         0 => RejectionPolicy::Abort,
         1 => RejectionPolicy::CallerRuns,

@@ -14,7 +14,7 @@ use offlane::{
 
 use super::plan::{Cell, End, Fault, Plan, Site};
 use super::probe::{Probe, Token, muted};
-use super::stage::{HOOKS, SUBJECT, Stage};
+use super::stage::{HOOKS, Place, SUBJECT, Stage};
 use super::waker::waker;
 use crate::support::{Gate, OnDrop, terminate, watchdog};
 
@@ -56,11 +56,12 @@ fn play_all(fault: Fault) {
         watchdog(move || {
             for &site in Site::ALL {
                 let cells = End::ALL.iter().map(|&end| Cell { site, fault, end });
-                for cell in cells.filter(|cell| cell.exists()) {
-                    unfinished.lock().unwrap().push(cell);
-                    match catch_unwind(|| play(cell)) {
+                let places = |cell| [(cell, Place::Pool), (cell, Place::Lane)];
+                for (cell, place) in cells.filter(|cell| cell.exists()).flat_map(places) {
+                    unfinished.lock().unwrap().push((cell, place));
+                    match catch_unwind(|| play(cell, place)) {
                         Ok(()) => _ = unfinished.lock().unwrap().pop(),
-                        Err(_) => eprintln!("in {cell:?}"),
+                        Err(_) => eprintln!("in {cell:?}, {place:?}"),
                     }
                 }
             }
@@ -75,16 +76,16 @@ fn play_all(fault: Fault) {
     );
 }
 
-type Outcome = Result<Token, JoinError>;
+pub type Outcome = Result<Token, JoinError>;
 
 /// A job that holds the worker until this is dropped, and joins the handles that it is sent.
-struct Blocker {
-    to_join: mpsc::Sender<JoinHandle<Token>>,
-    joined: mpsc::Receiver<Outcome>,
+pub struct Blocker {
+    pub to_join: mpsc::Sender<JoinHandle<Token>>,
+    pub joined: mpsc::Receiver<Outcome>,
 }
 
 impl Blocker {
-    fn start(stage: &Stage) -> Self {
+    pub fn start(stage: &Stage) -> Self {
         let (to_join, handles) = mpsc::channel::<JoinHandle<Token>>();
         let (results, joined) = mpsc::channel();
         let started = Gate::new();
@@ -99,9 +100,12 @@ impl Blocker {
     }
 }
 
-fn play(cell: Cell) {
+fn play(cell: Cell, place: Place) {
     let (end, plan) = (cell.end, cell.plan());
-    let stage = Stage::new(cell);
+    let stage = match place {
+        Place::Pool => Stage::new(cell),
+        Place::Lane => Stage::at(cell, place),
+    };
     let (pool, probe) = (&stage.pool, Arc::clone(&stage.probe));
     let backup = (end == End::DelegatedMoved).then(|| Builder::single().build().unwrap());
     let blocker = (!end.starts_the_worker()).then(|| Blocker::start(&stage));
@@ -150,7 +154,7 @@ fn play(cell: Cell) {
 
     check_that_the_pool_works(&stage);
     backup.as_ref().map(terminate);
-    check_counters(&terminate(pool), &probe, &plan);
+    check_counters(&stage.terminate(), &probe, &plan);
     probe.targets.lock().unwrap().clear();
     drop((stage, backup));
     probe.wait_for(Site::HookDrop, HOOKS);
@@ -158,7 +162,7 @@ fn play(cell: Cell) {
 }
 
 /// A job that stays queued, in a span if there is a subscriber, for `Fault::Abort` to abort.
-fn add_bystander(stage: &Stage) {
+pub fn add_bystander(stage: &Stage) {
     let _span = tracing::info_span!("bystander").entered();
     // Only a closure with a destructor is dropped in its span.
     let closure = OnDrop::new(|| ()).job();
@@ -169,7 +173,7 @@ fn add_bystander(stage: &Stage) {
 
 fn submit_subject(stage: &Stage) -> Option<JoinHandle<Token>> {
     let (end, subject) = (stage.probe.cell.end, stage.subject());
-    let job = stage.pool.job().label(SUBJECT);
+    let job = stage.subject_options();
     let submit = || match end {
         End::Executed => {
             let refusal = job.execute(|| drop(subject())).err().map(|error| error.kind());
@@ -189,7 +193,7 @@ fn submit_subject(stage: &Stage) -> Option<JoinHandle<Token>> {
     handle
 }
 
-fn poll(handle: &mut JoinHandle<Token>, probe: &Arc<Probe>) -> Option<Outcome> {
+pub fn poll(handle: &mut JoinHandle<Token>, probe: &Arc<Probe>) -> Option<Outcome> {
     let waker = waker(probe);
     let poll = || Pin::new(handle).poll(&mut Context::from_waker(&waker));
     let polled = catch_unwind(AssertUnwindSafe(poll));

@@ -12,6 +12,7 @@ mod plan;
 mod probe;
 #[cfg(feature = "metrics")]
 mod recorder;
+mod sharing;
 mod spawners;
 mod stage;
 #[cfg(feature = "tracing")]

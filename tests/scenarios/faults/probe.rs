@@ -26,7 +26,8 @@ pub fn panic_quietly() -> ! {
 
 pub struct Probe {
     pub cell: Cell,
-    pool: WeakPool,
+    /// What the faults act on.
+    pub pool: Mutex<WeakPool>,
     visits: Mutex<[usize; Site::ALL.len()]>,
     visited: Condvar,
     pub armed: AtomicBool,
@@ -43,7 +44,7 @@ impl Probe {
     pub fn new(cell: Cell, pool: WeakPool) -> Arc<Self> {
         Arc::new(Self {
             cell,
-            pool,
+            pool: Mutex::new(pool),
             visits: Mutex::new([0; Site::ALL.len()]),
             visited: Condvar::new(),
             armed: AtomicBool::new(false),
@@ -68,7 +69,8 @@ impl Probe {
             panic_quietly();
         }
         if first {
-            self.reenter(&self.pool.upgrade().unwrap());
+            let pool = self.pool.lock().unwrap().upgrade();
+            self.reenter(&pool.unwrap());
             self.carried_out.store(true, SeqCst);
         }
     }
@@ -81,6 +83,9 @@ impl Probe {
             Fault::Abort => {
                 let targets = self.targets.lock().unwrap().clone();
                 targets.iter().for_each(AbortHandle::abort);
+            }
+            Fault::Reconfigure if pool.stats().lane_of.is_some() => {
+                pool.reconfigure(|change| change.weight(2).priority_aging(HOUR)).unwrap()
             }
             Fault::Reconfigure => pool.reconfigure(|change| change.keep_alive(HOUR)).unwrap(),
             Fault::Shutdown => pool.shutdown(),

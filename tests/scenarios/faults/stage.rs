@@ -4,19 +4,21 @@ use std::convert::Infallible;
 use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use offlane::{
-    Builder, CancellationToken, JobInfo, PendingJob, RejectionPolicy, ThreadPoolExecutor,
-    WorkerLocal,
+    Builder, CancellationToken, JobBuilder, JobInfo, PendingJob, RejectionPolicy, Stats,
+    ThreadPoolExecutor, WorkerLocal,
 };
 
 use super::plan::{Cell, End, Site};
 use super::probe::{Probe, Token};
-use crate::support::{Gate, HOUR};
+use crate::support::{Gate, HOUR, balanced_stats, terminate};
 
 pub const SUBJECT: &str = "subject";
+
+pub const MAX_BYTES: usize = 10;
 
 /// The closures that `Stage::new` gives to the builder, not counting the handler.
 pub const HOOKS: usize = 11;
@@ -31,8 +33,20 @@ pub struct Controls {
     pub delegated: Mutex<Option<PendingJob>>,
 }
 
+/// Where the subject goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Pool,
+    /// A lane with limits on keys and bytes. The subject has a key, bytes and a far deadline.
+    Lane,
+}
+
 pub struct Stage {
+    /// The pool or its lane.
     pub pool: ThreadPoolExecutor,
+    /// The pool, in either case.
+    pub threads: ThreadPoolExecutor,
+    place: Place,
     pub probe: Arc<Probe>,
     pub controls: Arc<Controls>,
     #[cfg(feature = "tracing")]
@@ -41,6 +55,10 @@ pub struct Stage {
 
 impl Stage {
     pub fn new(cell: Cell) -> Self {
+        Self::at(cell, Place::Pool)
+    }
+
+    pub fn at(cell: Cell, place: Place) -> Self {
         let builder = Builder::single().spin(false);
         let probe = Probe::new(cell, builder.weak_pool());
         let controls = Arc::<Controls>::default();
@@ -63,25 +81,54 @@ impl Stage {
                 worker.run();
             })
         });
-        let builder = with_limits(builder, cell);
-        let builder = with_job_hooks(builder, &probe, &controls);
-        let builder = with_pool_hooks(builder, &probe, &controls);
+        let builder = with_thread_hooks(builder, &probe, &controls);
         #[cfg(feature = "metrics")]
         let recorder = super::recorder::ProbedRecorder(Arc::clone(&probe));
         #[cfg(feature = "metrics")]
         let _recorder = metrics::set_default_local_recorder(&recorder);
-        let pool = builder.build().unwrap();
+        let (threads, builder) = match place {
+            Place::Pool => (None, builder),
+            Place::Lane => {
+                let threads = builder.build().unwrap();
+                // The caller does not run a job whose key has a cap.
+                let cap = if cell.end == End::CallerRuns { usize::MAX } else { 1 };
+                let lane = threads.lane("lane").max_running_per_key(cap).max_bytes(MAX_BYTES);
+                (Some(threads), lane)
+            }
+        };
+        *probe.pool.lock().unwrap() = builder.weak_pool();
+        let builder = with_job_hooks(with_limits(builder, cell), &probe, &controls);
+        let pool = with_pool_hooks(builder, &probe).build().unwrap();
         if cell.end.is_delegated() {
             // A handler given to the builder outlives its replacement, for a reloaded config.
             pool.reconfigure(|change| change.rejection_policy(handler(&probe, &controls))).unwrap();
         }
         Self {
+            threads: threads.unwrap_or_else(|| pool.clone()),
             pool,
+            place,
             probe: Arc::clone(&probe),
             controls,
             #[cfg(feature = "tracing")]
             _subscriber,
         }
+    }
+
+    pub fn subject_options(&self) -> JobBuilder<'_> {
+        let job = self.pool.job().label(SUBJECT);
+        match self.place {
+            Place::Pool => job,
+            Place::Lane => job.key(SUBJECT).bytes(MAX_BYTES).deadline(Instant::now() + HOUR * 2),
+        }
+    }
+
+    /// Ends the pool, and returns the last snapshot of the subject's place.
+    pub fn terminate(&self) -> Stats {
+        terminate(&self.pool);
+        terminate(&self.threads);
+        let stats = balanced_stats(&self.pool);
+        assert_eq!((stats.keys, stats.bytes, stats.waiters), (0, 0, 0), "{stats}");
+        stats
     }
 
     pub fn subject(&self) -> impl FnOnce() -> Token + Send + use<> {
@@ -176,18 +223,13 @@ fn with_job_hooks(builder: Builder, probe: &Arc<Probe>, controls: &Arc<Controls>
         )
 }
 
-fn with_pool_hooks(builder: Builder, probe: &Arc<Probe>, controls: &Controls) -> Builder {
-    let [start, stop, slow, unawaited, termination] = [
-        Site::OnThreadStart,
-        Site::OnThreadStop,
-        Site::OnSlowJob,
-        Site::OnUnawaitedPanic,
-        Site::OnTermination,
-    ]
-    .map(|site| {
-        let hook = probe.token(Site::HookDrop);
-        move || hook.probe().visit(site)
-    });
+fn hook(probe: &Arc<Probe>, site: Site) -> impl Fn() + Send + Sync + use<> {
+    let token = probe.token(Site::HookDrop);
+    move || token.probe().visit(site)
+}
+
+fn with_thread_hooks(builder: Builder, probe: &Arc<Probe>, controls: &Controls) -> Builder {
+    let [start, stop] = [Site::OnThreadStart, Site::OnThreadStop].map(|site| hook(probe, site));
     let polled = probe.cell.end.starts_the_worker().then(|| controls.polled.clone());
     builder
         .on_thread_start(move |_| {
@@ -195,6 +237,12 @@ fn with_pool_hooks(builder: Builder, probe: &Arc<Probe>, controls: &Controls) ->
             start();
         })
         .on_thread_stop(move |_| stop())
+}
+
+fn with_pool_hooks(builder: Builder, probe: &Arc<Probe>) -> Builder {
+    let [slow, unawaited, termination] =
+        [Site::OnSlowJob, Site::OnUnawaitedPanic, Site::OnTermination].map(|it| hook(probe, it));
+    builder
         .on_slow_job(move |_| slow())
         .on_unawaited_panic(move |_| unawaited())
         .on_termination(termination)
