@@ -114,11 +114,17 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     /// A job that was let in past its key's share, because a thread could be had, gets that thread
     /// whatever the growth order.
     fn start_if_over_share(&mut self, id: GroupId, key: Key) {
-        let group = &self.groups[id];
-        let before = group.keys.get(key).queued() - 1;
-        let is_over = group.key_lack(before, group.free_places().saturating_add(1)).is_some();
-        if is_over && self.spare_slots(id) > 0 {
-            self.promise(id, true);
+        let is_over = |group: &Group<J, W>| {
+            let key = group.keys.get(key);
+            let free = group.free_places().saturating_add(1);
+            key.due > 0 && group.key_lack(key.queued() - 1, free).is_some()
+        };
+        // Other keys' jobs may be next. A set limit is exact, so then they get threads too.
+        let is_exact = self.groups[id].limits.max_queued_per_key.is_some();
+        while is_over(&self.groups[id]) && self.spare_slots(id) > 0 {
+            if !(self.promise(id, true) && is_exact) {
+                break;
+            }
         }
     }
 

@@ -4,6 +4,8 @@
 //! each permit that does not fit in its queue. Without keys, which job keeps a promise is decided
 //! only when the worker comes, so that it takes the best job and not the one that it was woken for.
 
+use std::ops::Bound;
+
 use super::{GroupId, Payload, ROOT, State};
 
 impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
@@ -18,29 +20,24 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     }
 
     fn move_slots(&mut self, id: GroupId) {
+        // First, since choosing may find that a key is above a cap that has just been lowered.
+        self.groups[id].choose_for_promises(self.now);
         while self.groups[id].promised > self.groups[id].startable() {
             self.revoke_promise(id);
         }
-        self.groups[id].choose_for_promises(self.now);
-        let held = self.groups[id].held;
-        if held > 0 {
+        if self.groups[id].held > 0 {
             self.review_held_slots(id);
         }
         if self.lanes.count == 0 {
             return self.fill(id);
         }
         self.share_among_lanes(id);
-        if self.groups[id].held < held {
-            // That slot has no thread, so it may be of use only to a lane whose turn it is not.
-            (0..self.groups.len()).for_each(|id| self.fill_lane(id));
-        }
     }
 
     /// A lane has ended. Nobody falls idle by getting slots, so this needs no `finish_step`.
     pub(super) fn share_freed_guarantee(&mut self) {
         (0..self.groups.len()).for_each(|id| self.review_lane(id));
         self.share_among_lanes(ROOT);
-        (0..self.groups.len()).for_each(|id| self.fill_lane(id));
         self.threads.wake_for_promises(&mut self.effects);
     }
 
@@ -57,7 +54,14 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     }
 
     fn share_among_lanes(&mut self, changed: GroupId) {
+        let had_failed = self.threads.start_failed;
         self.review_lane(changed);
+        if self.threads.busy() < self.threads.count && !self.lanes.behind_permits.is_empty() {
+            for id in self.lanes.behind_permits.clone() {
+                self.review_held_slots(id);
+                self.review_lane(id);
+            }
+        }
         // Their queues have gained places. Serving their lines at once would take slots out of turn.
         let mut with_waiters = Vec::new();
         while self.threads.free_slots() > 0 {
@@ -70,13 +74,37 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
                 // No worker is free, and the pool does not grow for it.
                 break;
             } else {
-                // Its waiters lack something else, which only a step of its own can bring.
+                // Its waiters lack something else, such as bytes.
                 self.note_demand(id, false);
             }
         }
         with_waiters.into_iter().for_each(|id| self.fill_lane(id));
         if self.groups[changed].line.len() + self.threads.free_slots() > 0 {
             self.fill_lane(changed);
+        }
+        if self.threads.free_slots() > 0 {
+            self.serve_overflowing();
+        }
+        if had_failed && !self.threads.start_failed {
+            // A waiting job has moved up, so the pool tries for threads again, for every lane.
+            self.share_among_lanes(changed);
+        }
+    }
+
+    /// Offers the slots that are left to the lanes with full queues, whoever's turn it is: the pool
+    /// grows for those, and a permit needs no thread.
+    fn serve_overflowing(&mut self) {
+        let mut from = Bound::Unbounded;
+        while let Some(&(rank, id)) = self.lanes.overflowing.range((from, Bound::Unbounded)).next()
+        {
+            if self.spare_slots(id) == 0 {
+                break;
+            }
+            self.fill_lane(id);
+            if self.spare_slots(id) > 0 && self.groups[id].backlog() == 0 {
+                self.note_demand(id, false);
+            }
+            from = Bound::Excluded((rank, id));
         }
     }
 

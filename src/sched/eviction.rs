@@ -1,7 +1,7 @@
 //! Making room under `DiscardOldest`.
 
 use super::indexes::Victims;
-use super::{GroupId, Need, Payload, State};
+use super::{GroupId, Need, Payload, Room, State};
 use crate::base::slab::Slot;
 use crate::model::{Cause, Lack, NO_KEY};
 
@@ -45,7 +45,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
             Lack::KeyLimit { limit } => (own, key.queued() - limit + 1),
             // Each one also frees a place.
             Lack::KeyShare { queued, free } => (own, (queued - free) / 2 + 1),
-            Lack::KeyRunning { .. } => (own, 1),
+            Lack::KeyRunning { .. } => (own, self.places_lacking(id, Room::Queue)),
             Lack::Bytes { wanted, held, limit } => {
                 (Victims::WithBytes, held - limit.saturating_sub(wanted))
             }

@@ -162,4 +162,11 @@ impl<Id: Copy + Ord> Fair<Id> {
     pub(super) fn total_weight(&self, level: i32) -> u64 {
         self.contests.get(&level).map_or(0, |contest| contest.total_weight)
     }
+
+    /// Lets the search try each order of turns without passing time.
+    #[cfg(all(test, not(offlane_loom)))]
+    pub(super) fn add_debt(&mut self, id: Id) {
+        let most = self.accounts.values().map(|account| account.used).max().unwrap_or(0);
+        self.accounts.entry(id).and_modify(|account| account.used = most + 8 * FULL_RATE);
+    }
 }

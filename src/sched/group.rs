@@ -101,19 +101,26 @@ impl<J: Payload, W> Group<J, W> {
     /// the permits for such jobs.
     #[inline]
     pub(super) fn delayed_slots(&self) -> usize {
-        self.queue.delayed() + self.keys.blocked + self.line.reserved(Room::Queue)
+        let permits = self.line.reserved(Room::Queue) + self.keys.blocked_permits;
+        self.queue.delayed() + self.keys.blocked + permits
+    }
+
+    /// Permits whose jobs could take a thread.
+    #[inline]
+    fn startable_permits(&self) -> usize {
+        self.line.reserved(Room::Any) - self.keys.blocked_permits
     }
 
     /// The jobs and permits in the queue that a thread could take.
     #[inline]
     pub(super) fn in_need_of_threads(&self) -> usize {
-        self.backlog() + self.line.reserved(Room::Any) - self.held
+        (self.backlog() + self.startable_permits()).saturating_sub(self.held)
     }
 
     /// Queue capacity in use, by jobs and by permits.
     #[inline]
     pub(super) fn places_used(&self) -> usize {
-        self.in_need_of_threads() + self.delayed_slots()
+        (self.queued() + self.line.permits()).saturating_sub(self.held)
     }
 
     /// Whether its jobs need another thread to fit in the queue.
@@ -125,7 +132,7 @@ impl<J: Payload, W> Group<J, W> {
     /// How many permits do not fit in the queue.
     #[inline]
     pub(super) fn excess_permits(&self) -> usize {
-        let permits = self.line.reserved(Room::Any);
+        let permits = self.startable_permits();
         let wanted = self.backlog() + self.delayed_slots() + permits;
         wanted.saturating_sub(self.limits.queue_capacity).min(permits)
     }

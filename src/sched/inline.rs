@@ -82,6 +82,9 @@ impl<J: Payload, W> Group<J, W> {
             return Err(Inline::NotDue(since.min(deadline)));
         }
         self.check_caps(if chosen { NO_KEY } else { key }, guest)?;
+        if !chosen && self.keys.are_in_use() {
+            self.check_promises(guest)?;
+        }
         Ok(self.first_of_capped(key).filter(|_| !chosen).unwrap_or(slot))
     }
 
@@ -100,12 +103,13 @@ impl<J: Payload, W> Group<J, W> {
         let mut next = ticket;
         if request.deadline > now {
             self.check_caps(request.key, guest)?;
+            self.check_promises(guest)?;
             if let Some(slot) = self.first_of_capped(request.key) {
                 return Ok(slot);
             }
-            let first =
-                self.line.first_like(request.need(now)).filter(|_| self.caps_key(request.key));
-            next = first.filter(|&first| self.line.request(first).is_some()).unwrap_or(ticket);
+            if self.caps_key(request.key) {
+                next = self.line.first_job_like(request.need(now)).unwrap_or(ticket);
+            }
             let bytes = self.line.request(next).map_or(0, |request| request.bytes);
             if self.check_bytes(bytes).is_err() {
                 // Queued jobs may hold the bytes, and have no thread but this one.
@@ -130,6 +134,13 @@ impl<J: Payload, W> Group<J, W> {
         }
         let is_starting = self.queue.chosen_order().any(|slot| self.queue.entry(slot).key == key);
         Err(Inline::Blocked(if is_starting { Obstacle::Passing } else { Obstacle::Key(key) }))
+    }
+
+    /// A guest sends no job that is about to start back to the queue, which may have no place for it.
+    fn check_promises(&self, guest: bool) -> Result<(), Inline<J>> {
+        let displaces =
+            guest && self.running + self.guests + self.promised >= self.limits.max_threads;
+        if displaces { Err(Inline::Blocked(Obstacle::Passing)) } else { Ok(()) }
     }
 
     /// A key with a cap keeps its order.

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::fair::{Demand, Fair};
 use super::group::Group;
 use super::indexes::Rank;
-use super::{Payload, STEP_LIMIT};
+use super::{Payload, Room, STEP_LIMIT};
 use crate::base::clock::Tick;
 use crate::base::slab::Slot;
 use crate::model::{Key, Lack, NO_KEY};
@@ -21,10 +21,13 @@ pub(super) struct KeyState {
     /// Running and chosen jobs.
     pub(super) running: usize,
     pub(super) delayed: usize,
-    pub(super) permits: usize,
+    /// By `Room`.
+    pub(super) permits: [usize; 2],
     pub(super) waiters: usize,
     /// The part of `due` that the key's cap keeps from starting.
     blocked: usize,
+    /// The permits for any room whose jobs the cap would keep from starting.
+    blocked_permits: usize,
     /// Of its best job, while that may start.
     rank: Option<Rank>,
     /// Of its best job, or of the last one that was.
@@ -33,7 +36,7 @@ pub(super) struct KeyState {
 
 impl KeyState {
     pub(super) fn queued(&self) -> usize {
-        self.due + self.delayed + self.permits
+        self.due + self.delayed + self.permits[0] + self.permits[1]
     }
 
     /// Delayed jobs without a key are not counted: some may be older than the counting.
@@ -47,25 +50,27 @@ impl KeyState {
 
     /// Whether one more job could start at once, as far as the cap goes.
     pub(super) fn is_below(&self, cap: usize) -> bool {
-        self.running + self.due + self.permits < cap
+        self.running + self.due + self.permits[Room::Any as usize] < cap
     }
 }
 
 #[derive(Clone, Debug)]
 #[repr(C)] // What every job reads comes first.
 pub(super) struct Keys {
-    /// The sum of the keys' `blocked`.
+    /// The sums of the keys' fields.
     pub(super) blocked: usize,
+    pub(super) blocked_permits: usize,
     /// Empty, or the keys in use and `NO_KEY`, whose due and running jobs are counted too.
     all: BTreeMap<Key, KeyState>,
     /// The keys that have a job that may start. The first one's priority is served.
     ready: BTreeSet<(Rank, Key)>,
-    fair: Fair<Key>,
+    pub(super) fair: Fair<Key>,
 }
 
 impl Keys {
     pub(super) fn new() -> Self {
-        Self { blocked: 0, all: BTreeMap::new(), ready: BTreeSet::new(), fair: Fair::new() }
+        let (all, ready) = Default::default();
+        Self { blocked: 0, blocked_permits: 0, all, ready, fair: Fair::new() }
     }
 
     #[inline]
@@ -130,13 +135,16 @@ impl<J: Payload, W> Group<J, W> {
 
     #[inline(never)]
     fn review_key(&mut self, key: Key, now: Tick, change: impl FnOnce(&mut KeyState)) {
-        let Keys { all, ready, fair, blocked } = &mut self.keys;
+        let Keys { all, ready, fair, blocked, blocked_permits } = &mut self.keys;
         let state = all.entry(key).or_default();
         let was = *state;
         change(state);
         let cap = if key == NO_KEY { usize::MAX } else { self.limits.max_running_per_key };
         state.blocked = state.due.saturating_sub(cap.saturating_sub(state.running));
         *blocked = *blocked + state.blocked - was.blocked;
+        let left_by_jobs = cap.saturating_sub(state.running + state.due);
+        state.blocked_permits = state.permits[Room::Any as usize].saturating_sub(left_by_jobs);
+        *blocked_permits = *blocked_permits + state.blocked_permits - was.blocked_permits;
 
         let best = (state.due > state.blocked).then(|| self.queue.first_of(key)).flatten();
         state.rank = best.map(|(rank, _)| rank);

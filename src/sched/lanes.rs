@@ -22,15 +22,19 @@ pub(super) struct Share {
     contends_with: u32,
     /// Its place in `Lanes::entitled`, if it is there.
     entitlement: Option<Entitlement>,
+    /// The same for `Lanes::overflowing` and `Lanes::behind_permits`.
+    overflowing: Option<Entitlement>,
+    is_behind_permits: bool,
     touched: bool,
 }
 
 /// A right to a free thread that comes before the weights.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Entitlement {
+pub(super) enum Entitlement {
     Guaranteed,
     /// Guarantees have taken every thread from a group that had accepted jobs. It gets one for them.
     Borrowed,
+    Nothing,
 }
 
 #[derive(Clone, Debug)]
@@ -44,7 +48,11 @@ pub(super) struct Lanes {
     unused_guarantees: usize,
     pub(super) busy: usize,
     entitled: BTreeSet<(Entitlement, GroupId)>,
-    fair: Fair<GroupId>,
+    /// The groups with jobs, permits or waiters that a spare slot may make room for.
+    pub(super) overflowing: BTreeSet<(Entitlement, GroupId)>,
+    /// The groups whose permits hold slots that their queued jobs could use, given a worker.
+    pub(super) behind_permits: BTreeSet<GroupId>,
+    pub(super) fair: Fair<GroupId>,
     /// The groups that have changed since the last `take_touched`.
     touched: Vec<GroupId>,
     /// Ids to reuse.
@@ -55,7 +63,19 @@ impl Lanes {
     pub(super) fn new() -> Self {
         let (count, guaranteed, unused_guarantees, busy) = Default::default();
         let ((entitled, touched, vacant), fair) = (Default::default(), Fair::new());
-        Self { count, guaranteed, unused_guarantees, busy, entitled, fair, touched, vacant }
+        let (overflowing, behind_permits) = Default::default();
+        Self {
+            count,
+            guaranteed,
+            unused_guarantees,
+            busy,
+            entitled,
+            overflowing,
+            behind_permits,
+            fair,
+            touched,
+            vacant,
+        }
     }
 
     pub(super) fn has_contender_besides(&self, own: &Share) -> bool {
@@ -65,6 +85,19 @@ impl Lanes {
     /// The weight of all who contend for a thread, if one with `own` and `weight` did.
     pub(super) fn total_weight_with(&self, own: &Share, weight: u32) -> u64 {
         self.fair.total_weight(LEVEL) - u64::from(own.contends_with) + u64::from(weight)
+    }
+}
+
+#[inline]
+fn relist(
+    set: &mut BTreeSet<(Entitlement, GroupId)>,
+    id: GroupId,
+    old: Option<Entitlement>,
+    new: Option<Entitlement>,
+) {
+    if old != new {
+        old.inspect(|right| set_member(set, (*right, id), false));
+        new.inspect(|right| set_member(set, (*right, id), true));
     }
 }
 
@@ -111,6 +144,8 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
             let root = &mut self.groups[ROOT].share;
             *root = Share { touched: root.touched, ..Share::default() };
             self.lanes.entitled.clear();
+            self.lanes.overflowing.clear();
+            self.lanes.behind_permits.clear();
             self.lanes.fair = Fair::new();
         }
     }
@@ -161,24 +196,30 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
             return;
         }
         let entitlement = match (group.unused_guarantee(), reach + group.slots()) {
-            (1.., _) => Some(Entitlement::Guaranteed),
-            (_, 0) => Some(Entitlement::Borrowed),
-            _ => None,
+            (1.., _) => Entitlement::Guaranteed,
+            (_, 0) => Entitlement::Borrowed,
+            _ => Entitlement::Nothing,
         };
+        // Without a use for a slot, it may still have permits that would make way, given several.
+        let overflows = (group.line.len() > 0 || group.places_used() > group.limits.queue_capacity)
+            && (contends || (group.in_need_of_threads() > 0 && group.slots_below_cap() > 0));
         let new = Share {
             unused_guarantee: group.unused_guarantee(),
             is_busy: id != ROOT && !group.is_idle(),
             contends_with: if contends { group.limits.weight } else { 0 },
-            entitlement: entitlement.filter(|_| contends),
+            entitlement: (contends && entitlement != Entitlement::Nothing).then_some(entitlement),
+            overflowing: overflows.then_some(entitlement),
+            is_behind_permits: group.held > 0 && group.backlog() > 0,
             touched: group.share.touched,
         };
         let old = mem::replace(&mut group.share, new);
         lanes.unused_guarantees += new.unused_guarantee;
         lanes.unused_guarantees -= old.unused_guarantee;
         lanes.busy = lanes.busy + usize::from(new.is_busy) - usize::from(old.is_busy);
-        if old.entitlement != new.entitlement {
-            old.entitlement.inspect(|right| set_member(&mut lanes.entitled, (*right, id), false));
-            new.entitlement.inspect(|right| set_member(&mut lanes.entitled, (*right, id), true));
+        relist(&mut lanes.entitled, id, old.entitlement, new.entitlement);
+        relist(&mut lanes.overflowing, id, old.overflowing, new.overflowing);
+        if old.is_behind_permits != new.is_behind_permits {
+            set_member(&mut lanes.behind_permits, id, new.is_behind_permits);
         }
         let demand = Demand {
             weight: group.limits.weight,

@@ -210,9 +210,10 @@ impl<J: Payload, W> Line<J, W> {
         self.all.keys().next().copied()
     }
 
-    /// The first waiter of the class that `need` is in.
-    pub(super) fn first_like(&self, need: Need) -> Option<Ticket> {
-        Some(self.listed.get(&class_of(need))?.1.2)
+    /// The first job of the class that `need` is in.
+    pub(super) fn first_job_like(&self, need: Need) -> Option<Ticket> {
+        let class = self.classes.range((class_of(need), 0)..=(class_of(need), Ticket::MAX));
+        class.map(|&(_, ticket)| ticket).find(|&ticket| self.request(ticket).is_some())
     }
 
     pub(super) fn waker(&mut self, ticket: Ticket) -> Option<&mut W> {

@@ -1,11 +1,11 @@
 //! Whether there is room for a job, and which limit says no.
 
 use super::group::Group;
-use super::{GroupId, Payload, Phase, State};
+use super::{GroupId, Payload, Phase, State, Ticket};
 use crate::model::{Key, Lack, Load, NO_KEY};
 
 /// The kind of slot that a job needs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Room {
     /// A thread or a place in the queue.
     Any,
@@ -38,8 +38,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         }
         group.check_bytes(need.bytes)?;
         let awaited = Lack::BytesAwaited { limit: group.limits.max_bytes };
-        let starves = |first: &Need| group.check_bytes(first.bytes).is_err();
-        if need.bytes > 0 && group.line.firsts().any(|(_, first)| starves(&first)) {
+        if need.bytes > 0 && group.keeps_bytes_from(Ticket::MAX) {
             return Err(awaited);
         }
         let room = self.find_place(id, need)?;
@@ -143,6 +142,17 @@ impl<J: Payload, W> Group<J, W> {
 
     pub(super) fn held_bytes(&self) -> usize {
         usize::try_from(self.bytes).unwrap_or(usize::MAX)
+    }
+
+    /// Whether the bytes that come free are kept for a waiter from before `ticket`, which would
+    /// starve otherwise. One whose key is at its cap holds nobody up (invariant 12).
+    pub(super) fn keeps_bytes_from(&self, ticket: Ticket) -> bool {
+        let cap = self.limits.max_running_per_key;
+        self.line.firsts().any(|(earlier, need)| {
+            earlier < ticket
+                && self.check_bytes(need.bytes).is_err()
+                && (need.key == NO_KEY || self.keys.get(need.key).is_below(cap))
+        })
     }
 
     /// A job above the limit fits while no other holds bytes.

@@ -156,12 +156,13 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     }
 
     fn first_with_room(&self, id: GroupId) -> Option<(Ticket, Need)> {
-        let (group, mut bytes_awaited) = (&self.groups[id], false);
-        group.line.firsts().find_map(|(ticket, need)| {
-            // Later jobs leave the bytes that come free to a large one, or it would starve.
-            bytes_awaited |= group.check_bytes(need.bytes).is_err();
-            let room =
-                self.find_place(id, need).ok().filter(|_| need.bytes == 0 || !bytes_awaited)?;
+        let group = &self.groups[id];
+        let has_bytes = |&(ticket, need): &(Ticket, Need)| {
+            need.bytes == 0
+                || (group.check_bytes(need.bytes).is_ok() && !group.keeps_bytes_from(ticket))
+        };
+        group.line.firsts().filter(has_bytes).find_map(|(ticket, need)| {
+            let room = self.find_place(id, need).ok()?;
             Some((ticket, Need { room, ..need }))
         })
     }
@@ -189,7 +190,7 @@ impl<J: Payload, W> Group<J, W> {
         self.bytes += held.bytes as u128;
         if held.key != NO_KEY {
             self.use_key(held.key, now);
-            self.count_for(held.key, now, |it| it.permits += 1);
+            self.count_for(held.key, now, |it| it.permits[held.room as usize] += 1);
         }
     }
 
@@ -198,7 +199,7 @@ impl<J: Payload, W> Group<J, W> {
         self.line.reserved_bytes -= held.bytes as u128;
         self.bytes -= held.bytes as u128;
         if held.key != NO_KEY {
-            self.count_for(held.key, now, |it| it.permits -= 1);
+            self.count_for(held.key, now, |it| it.permits[held.room as usize] -= 1);
         }
     }
 
@@ -268,9 +269,9 @@ impl<J: Payload, W> Group<J, W> {
             self.dismiss(ticket, Cause::ShutDown, now, effects);
         }
         if self.line.permits() > 0 {
-            let holders = self.keys.from(NO_KEY).filter(|(_, key)| key.permits > 0);
+            let holders = self.keys.from(NO_KEY).filter(|(_, key)| key.permits != [0; 2]);
             for key in Vec::from_iter(holders.map(|(key, _)| key)) {
-                self.count_for(key, now, |it| it.permits = 0);
+                self.count_for(key, now, |it| it.permits = [0; 2]);
             }
         }
         self.bytes -= mem::take(&mut self.line.reserved_bytes);

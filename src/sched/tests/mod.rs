@@ -2,7 +2,9 @@
 //!
 //! Scenarios drive it by hand through `rig`. `search` and `random` drive it through `world`, which
 //! plays all of its callers and checks `invariants` after every step.
+//! `groups` is a second such world, for lanes, keys, bytes and jobs that wait for room.
 
+mod groups;
 mod invariants;
 mod random;
 mod rig;
