@@ -11,9 +11,9 @@ mod tally;
 use std::sync::Arc;
 
 use super::shared::{Locked, Machine};
-use crate::model::{Levels, Outcome};
+use crate::model::Levels;
 use crate::sched::{GroupId, Phase, ROOT};
-use series::{SUMMED, TALLIED};
+use series::{FIRST_COUNTER, FIRST_OUTCOME, NUMBERS};
 
 pub(crate) use meters::Meters;
 
@@ -24,92 +24,139 @@ const UNBOUNDED: i64 = 1 << 40;
 /// The most bytes that one group shows. A gauge is exact up to here, and sums have room above it.
 const MOST_BYTES: u64 = 1 << f64::MANTISSA_DIGITS;
 
-/// A group's numbers, or with `T` as old and new value, the difference between two sets of them.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct Reading<T = u64> {
-    summed: [i64; SUMMED],
-    tallied: [T; TALLIED],
-    outcomes: [u64; Outcome::COUNT],
-    submitted: u64,
-    spawn_failures: u64,
-}
+/// Enough for a usual step, and few enough to be cheap to move.
+const CHANGES_AT_ONCE: usize = 5;
 
-pub(super) struct Difference(Reading<(u64, u64)>);
-
-impl Reading {
-    /// In the order of [`series::GAUGES`].
-    #[inline]
-    fn of(state: &Machine, id: GroupId) -> Self {
-        let Levels { threads, idle, running, queued, delayed, reserved, waiters, bytes, keys } =
-            state.levels(id);
-        let limits = (state.phase(id) < Phase::Tidying).then(|| state.limits_in_force(id));
-        let [core, max, capacity] =
-            limits.map_or([0; 3], |of| [of.core_threads, of.max_threads, of.queue_capacity]);
-        // A lane has no series for these, and need not be told when they change.
-        let [threads, idle, core] = if id == ROOT { [threads, idle, core] } else { [0; 3] };
-        let [core, max, capacity] =
-            [core, max, capacity].map(|limit| i32::try_from(limit).map_or(UNBOUNDED, i64::from));
-        let [threads, idle, running, queued, delayed, reserved, waiters, keys] =
-            [threads, idle, running, queued, delayed, reserved, waiters, keys].map(|it| it as i64);
-        let bytes = (bytes as u64).min(MOST_BYTES) as i64;
-        let max_bytes = match limits.map_or(0, |of| of.max_bytes) {
-            usize::MAX => u64::MAX,
-            limit => limit as u64,
-        };
-        let waits = limits.filter(|of| of.auto_shed).and_then(|_| state.last_waits(id));
-        let (expected_wait, patience) = waits.unwrap_or_default();
-        let ledger = state.ledger(id);
-        Self {
-            summed: [
-                threads, idle, core, max, running, queued, delayed, reserved, waiters, capacity,
-                keys, bytes,
-            ],
-            tallied: [max_bytes, patience.unwrap_or(0), expected_wait],
-            outcomes: ledger.outcomes,
-            submitted: ledger.submitted,
-            spawn_failures: ledger.thread_spawn_failures,
-        }
-    }
-
-    /// Becomes `newer`, and returns the difference.
-    #[inline]
-    fn advance_to(&mut self, newer: Self) -> Difference {
-        let older = std::mem::replace(self, newer);
-        Difference(Reading {
-            summed: std::array::from_fn(|at| newer.summed[at] - older.summed[at]),
-            tallied: std::array::from_fn(|at| (older.tallied[at], newer.tallied[at])),
-            outcomes: std::array::from_fn(|at| newer.outcomes[at] - older.outcomes[at]),
-            submitted: newer.submitted - older.submitted,
-            spawn_failures: newer.spawn_failures - older.spawn_failures,
-        })
-    }
+/// The group's gauges, in the order of [`series::GAUGES`].
+#[inline(always)]
+fn gauges(state: &Machine, id: GroupId) -> [u64; FIRST_COUNTER] {
+    let Levels { threads, idle, running, queued, delayed, reserved, waiters, bytes, keys } =
+        state.levels(id);
+    let (is_live, limits) = (state.phase(id) < Phase::Tidying, state.limits(id));
+    let limit = |of: usize| match i32::try_from(of) {
+        _ if !is_live => 0,
+        Ok(bounded) => bounded as u64,
+        Err(_) => UNBOUNDED as u64,
+    };
+    let max_bytes = match limits.max_bytes {
+        _ if !is_live => 0,
+        usize::MAX => u64::MAX,
+        bounded => bounded as u64,
+    };
+    // A lane has no series for these, and need not be told when they change.
+    let (threads, idle) = if id == ROOT { (threads, idle) } else { (0, 0) };
+    let waits = (is_live && limits.auto_shed).then(|| state.last_waits(id));
+    let (expected_wait, patience) = waits.flatten().unwrap_or_default();
+    [
+        threads as u64,
+        idle as u64,
+        limit(limits.core_threads),
+        limit(state.thread_limit(id)),
+        running as u64,
+        queued as u64,
+        delayed as u64,
+        reserved as u64,
+        waiters as u64,
+        limit(limits.queue_capacity),
+        keys as u64,
+        (bytes as u64).min(MOST_BYTES),
+        max_bytes,
+        patience.unwrap_or(0),
+        expected_wait,
+    ]
 }
 
 /// Where a group's numbers go, and what they were when they last did.
-#[derive(Default)]
-pub(super) struct Export(Option<Arc<Meters>>, Reading);
+pub(super) struct Export(Option<Arc<Meters>>, [u64; NUMBERS]);
 
 impl Export {
     pub(super) fn to(meters: Option<Arc<Meters>>) -> Self {
-        Self(meters, Reading::default())
+        Self(meters, [0; NUMBERS])
     }
 }
 
-/// The differences that a step has made, to add after unlocking.
-pub(super) fn collect(
-    Locked { state, groups, .. }: &mut Locked,
-) -> impl Iterator<Item = (Arc<Meters>, Difference)> + use<> {
-    let mut next = Some(ROOT);
-    let mut changes = std::iter::from_fn(|| {
-        while let Some(id) = next.take().or_else(|| state.take_touched()) {
-            let Export(Some(meters), last) = &mut groups[id].export else { continue };
-            let reading = Reading::of(state, id);
-            if reading != *last {
-                return Some((Arc::clone(meters), last.advance_to(reading)));
+impl Default for Export {
+    fn default() -> Self {
+        Self::to(None)
+    }
+}
+
+/// One of a group's numbers, by its place, before and after a step.
+#[derive(Clone, Copy, Default)]
+struct Change {
+    at: usize,
+    old: u64,
+    new: u64,
+}
+
+/// Some of the changes to one group.
+#[derive(Default)]
+struct Batch {
+    meters: Option<Arc<Meters>>,
+    len: usize,
+    changes: [Change; CHANGES_AT_ONCE],
+}
+
+/// What a step has changed. Most steps fit in one batch, and then this allocates nothing.
+#[derive(Default)]
+pub(super) struct Differences {
+    last: Batch,
+    earlier: Vec<Batch>,
+}
+
+/// The differences that a step has made, to export after unlocking.
+pub(super) fn collect(Locked { state, groups, .. }: &mut Locked) -> Differences {
+    let (mut found, mut next) = (Differences::default(), Some(ROOT));
+    while let Some(id) = next.take().or_else(|| state.take_touched()) {
+        let Export(Some(meters), last) = &mut groups[id].export else { continue };
+        let ledger = state.ledger(id);
+        found.compare(meters, last, 0, &gauges(state, id));
+        found.compare(
+            meters,
+            last,
+            FIRST_COUNTER,
+            &[ledger.submitted, ledger.thread_spawn_failures],
+        );
+        found.compare(meters, last, FIRST_OUTCOME, &ledger.outcomes);
+    }
+    found
+}
+
+impl Differences {
+    #[inline(always)]
+    fn compare<const N: usize>(
+        &mut self,
+        meters: &Arc<Meters>,
+        last: &mut [u64; NUMBERS],
+        first: usize,
+        numbers: &[u64; N],
+    ) {
+        for (at, &new) in (first..).zip(numbers) {
+            if last[at] != new {
+                self.push(meters, at, &mut last[at], new);
             }
         }
-        None
-    });
-    // Most steps change one group, and then this allocates nothing.
-    changes.next().into_iter().chain(Vec::from_iter(changes))
+    }
+
+    #[inline(never)]
+    fn push(&mut self, meters: &Arc<Meters>, at: usize, last: &mut u64, new: u64) {
+        let has_room =
+            |known: &Arc<Meters>| Arc::ptr_eq(known, meters) && self.last.len < CHANGES_AT_ONCE;
+        if !self.last.meters.as_ref().is_some_and(has_room) {
+            if self.last.meters.is_some() {
+                self.earlier.push(std::mem::take(&mut self.last));
+            }
+            self.last.meters = Some(Arc::clone(meters));
+        }
+        self.last.changes[self.last.len] = Change { at, old: std::mem::replace(last, new), new };
+        self.last.len += 1;
+    }
+
+    /// Tells the recorder, which is user code.
+    #[inline]
+    pub(super) fn export(&self) {
+        for Batch { meters, len, changes } in self.earlier.iter().chain([&self.last]) {
+            meters.as_ref().inspect(|meters| meters.add(&changes[..*len]));
+        }
+    }
 }

@@ -135,7 +135,7 @@ impl Shared {
         drop(locked);
         first();
         #[cfg(feature = "metrics")]
-        changes.for_each(|(meters, difference)| meters.add(&difference));
+        changes.export();
     }
 
     /// A [`step`](Self::step), and all that follows from it.

@@ -12,8 +12,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use metrics::{Recorder, with_recorder};
 
-use super::Difference;
-use super::series::{self, GAUGES, Handles, Keys, MAX_BYTES, SUMMED, TALLIED};
+use super::Change;
+use super::series::{self, FIRST_COUNTER, GAUGES, Handles, Keys, MAX_BYTES, SUMMED, TALLIED};
 use super::tally::Tally;
 use crate::base::clock::{Tick, duration};
 use crate::base::contain::{Contained, contain};
@@ -133,42 +133,28 @@ impl Meters {
 
     /// Limits on bytes add up, but past what `UNBOUNDED` allows for. Of waits, the longest is shown.
     #[inline(never)]
-    fn tally(&self, changes: &[(u64, u64); TALLIED]) {
-        let mut tallies = lock(&self.tallies);
-        for (at, (tally, &(old, new))) in (SUMMED..).zip(tallies.iter_mut().zip(changes)) {
-            if old != new {
-                tally.replace(old, new);
-                let value = if at == MAX_BYTES { tally.sum() } else { tally.highest() };
-                self.sums[at].store(i64::try_from(value).unwrap_or(-1), SeqCst);
-            }
-        }
+    fn tally(&self, &Change { at, old, new }: &Change) {
+        let tally = &mut lock(&self.tallies)[at - SUMMED];
+        tally.replace(old, new);
+        let value = if at == MAX_BYTES { tally.sum() } else { tally.highest() };
+        self.sums[at].store(i64::try_from(value).unwrap_or(-1), SeqCst);
     }
 
-    pub(in crate::runtime) fn add(&self, Difference(difference): &Difference) {
+    pub(super) fn add(&self, changes: &[Change]) {
         // Before any call to the recorder, whose panic must not leave a sum wrong for good.
-        let mut changed = 0_u32;
-        for (at, &change) in difference.summed.iter().enumerate().filter(|it| *it.1 != 0) {
-            self.sums[at].fetch_add(change, SeqCst);
-            changed |= 1 << at;
-        }
-        for (at, (old, new)) in (SUMMED..).zip(difference.tallied) {
-            changed |= u32::from(old != new) << at;
-        }
-        if changed >> SUMMED != 0 {
-            self.tally(&difference.tallied);
+        for change @ &Change { at, old, new } in changes {
+            match at {
+                ..SUMMED => _ = self.sums[at].fetch_add(new as i64 - old as i64, SeqCst),
+                SUMMED..FIRST_COUNTER => self.tally(change),
+                _ => {}
+            }
         }
         self.write(|handles| {
-            while changed != 0 {
-                self.show(handles, changed.trailing_zeros() as usize);
-                changed &= changed - 1;
-            }
-            let finished = handles.series.finished.iter().zip(difference.outcomes);
-            let others = [
-                (&handles.series.submitted, difference.submitted),
-                (&handles.series.spawn_failures, difference.spawn_failures),
-            ];
-            for (counter, change) in others.into_iter().chain(finished).filter(|pair| pair.1 > 0) {
-                counter.increment(change);
+            for &Change { at, old, new } in changes {
+                match at {
+                    ..FIRST_COUNTER => self.show(handles, at),
+                    _ => handles.series.counters[at - FIRST_COUNTER].increment(new - old),
+                }
             }
         });
     }

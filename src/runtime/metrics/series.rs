@@ -35,6 +35,11 @@ const MAX_THREADS: usize = 3;
 const HELD_BYTES: usize = SUMMED - 1;
 pub(super) const MAX_BYTES: usize = SUMMED;
 
+/// A group's numbers are its gauges, then two counters, then one for each outcome.
+pub(super) const FIRST_COUNTER: usize = GAUGES.len();
+pub(super) const FIRST_OUTCOME: usize = FIRST_COUNTER + 2;
+pub(super) const NUMBERS: usize = FIRST_OUTCOME + Outcome::COUNT;
+
 /// A lane has this in place of the gauges up to `MAX_THREADS`, so that a sum over a pool's series
 /// counts each thread once.
 const LANE_MAX_THREADS: (&str, &str) =
@@ -90,9 +95,7 @@ pub(super) fn describe(recorder: &dyn Recorder) {
 /// One `T` for each series, by kind: first the keys, then the handles.
 pub(super) struct Series<G, C, H> {
     pub(super) gauges: [G; GAUGES.len()],
-    pub(super) finished: [C; Outcome::COUNT],
-    pub(super) submitted: C,
-    pub(super) spawn_failures: C,
+    pub(super) counters: [C; NUMBERS - FIRST_COUNTER],
     pub(super) slow_jobs: C,
     pub(super) queue_wait: H,
     pub(super) run_time: H,
@@ -124,9 +127,11 @@ impl Keys {
                 (MAX_THREADS, Some(_)) => Some(key(LANE_MAX_THREADS.0)),
                 _ => Some(key(GAUGES[at].0)),
             }),
-            finished: std::array::from_fn(|at| finished(Outcome::NAMES[at])),
-            submitted: key(SUBMITTED),
-            spawn_failures: key(SPAWN_FAILURES),
+            counters: std::array::from_fn(|at| match at {
+                0 => key(SUBMITTED),
+                1 => key(SPAWN_FAILURES),
+                _ => finished(Outcome::NAMES[FIRST_COUNTER + at - FIRST_OUTCOME]),
+            }),
             slow_jobs: key(SLOW_JOBS),
             queue_wait: key(QUEUE_WAIT),
             run_time: key(RUN_TIME),
@@ -139,9 +144,7 @@ impl Keys {
         let gauge = |key: &Key| recorder.register_gauge(key, &METADATA);
         let series = Series {
             gauges: self.gauges.each_ref().map(|key| key.as_ref().map_or_else(Gauge::noop, gauge)),
-            finished: self.finished.each_ref().map(counter),
-            submitted: counter(&self.submitted),
-            spawn_failures: counter(&self.spawn_failures),
+            counters: self.counters.each_ref().map(counter),
             slow_jobs: counter(&self.slow_jobs),
             queue_wait: recorder.register_histogram(&self.queue_wait, &METADATA),
             run_time: recorder.register_histogram(&self.run_time, &METADATA),
@@ -158,8 +161,7 @@ impl Handles {
 
     /// Keeps the counters from expiring, so that a rare event is a rise and not a new series.
     pub(super) fn touch_counters(&self) {
-        let Series { finished, submitted, spawn_failures, slow_jobs, .. } = &self.series;
-        let counters = finished.iter().chain([submitted, spawn_failures, slow_jobs]);
+        let counters = self.series.counters.iter().chain([&self.series.slow_jobs]);
         counters.for_each(|counter| counter.increment(0));
     }
 }

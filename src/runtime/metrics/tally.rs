@@ -1,25 +1,28 @@
 //! The values that the pools of one name have, for a gauge that is not their plain sum.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
-
-/// How many pools have each value but zero. Changes come in any order, so a count can be below
-/// zero for a moment.
+/// Each value but zero, in order, and how many pools have it. There is seldom more than one.
+/// Changes come in any order, so a count can be below zero for a moment.
 #[derive(Default)]
-pub(super) struct Tally(BTreeMap<u64, i64>);
+pub(super) struct Tally(Vec<(u64, i64)>);
 
 impl Tally {
     pub(super) fn replace(&mut self, old: u64, new: u64) {
-        for (value, change) in [(old, -1), (new, 1)].into_iter().filter(|it| it.0 > 0) {
-            match self.0.entry(value) {
-                Entry::Occupied(count) if *count.get() == -change => _ = count.remove(),
-                count => *count.or_default() += change,
-            }
+        self.count(old, -1);
+        self.count(new, 1);
+    }
+
+    #[inline]
+    fn count(&mut self, value: u64, change: i64) {
+        match self.0.binary_search_by_key(&value, |it| it.0) {
+            Ok(at) if self.0[at].1 == -change => _ = self.0.remove(at),
+            Ok(at) => self.0[at].1 += change,
+            Err(at) if value > 0 => self.0.insert(at, (value, change)),
+            Err(_) => {}
         }
     }
 
     pub(super) fn highest(&self) -> u64 {
-        self.0.iter().rfind(|(_, count)| **count > 0).map_or(0, |(value, _)| *value)
+        self.0.iter().rfind(|(_, count)| *count > 0).map_or(0, |(value, _)| *value)
     }
 
     /// It saturates, so one unbounded limit makes it `u64::MAX`.
