@@ -52,13 +52,14 @@
 //! |---|---|
 //! | Size a pool, or hook into it | [`Builder`], [`RejectionPolicy`], [`ThreadPoolExecutor::reconfigure`] |
 //! | Set a priority, delay, deadline or label, or repeat a job | [`JobBuilder`] |
+//! | Share threads among subsystems and tenants | [`ThreadPoolExecutor::lane`], [`JobBuilder::key`] |
 //! | Run many jobs | [`JobSet`], [`ThreadPoolExecutor::map`], [`ThreadPoolExecutor::map_stream`] |
 //! | Read and write files | `offlane::fs`, with the feature `fs` |
 //! | Stream a blocking iterator or cursor | [`ThreadPoolExecutor::iter`], [`ThreadPoolExecutor::produce`] |
 //! | Stop a running job | [`CancellationToken`] |
 //! | Keep a connection per thread | [`WorkerLocal`] |
 //! | See what a pool is doing | [`Stats`], [`Dump`] |
-//! | Exit without losing work | [`ThreadPoolExecutor::shutdown_and_wait`], [`WaitGuard`] |
+//! | Exit without losing work | [`ThreadPoolExecutor::shutdown_and_wait`], [`shutdown_together`], [`WaitGuard`] |
 //!
 //! # Features
 //!
@@ -130,4 +131,6 @@ mod manual {
     struct Overload;
     #[doc = include_str!("../docs/scheduling.md")]
     struct Scheduling;
+    #[doc = include_str!("../docs/sharing.md")]
+    struct Sharing;
 }

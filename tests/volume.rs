@@ -80,6 +80,65 @@ fn a_million_aborts_behind_a_stuck_worker_take_no_memory() {
 }
 
 #[test]
+fn distinct_keys_leave_nothing_behind_however_their_jobs_end() {
+    // Two million take minutes without optimisation, and 50,000 still show 6 bytes for each.
+    const KEYS: u64 = if cfg!(debug_assertions) { 50_000 } else { 2_000_000 };
+
+    let builder = Builder::fixed(2).queue_capacity(8).max_running_per_key(1).max_bytes(12);
+    alone(builder.rejection_policy(offlane::RejectionPolicy::DiscardOldest), |pool| {
+        // One key stays throughout, or the last to leave would clear up for all.
+        let gate = support::Gate::new();
+        let stays = pool.job().key("stays").submit(gate.job());
+        let _behind_it = pool.job().key("stays").wait_for_room().submit(|| ());
+        let growth = growth_from_now();
+        for first in (0..KEYS).step_by(50) {
+            let jobs = (first..first + 50).map(|key| {
+                let job = pool.job().key(key).priority(key as i32 % 3).bytes(key as usize % 2);
+                match key % 5 {
+                    0 => job.submit(|| ()),
+                    1 => job.delay(support::HOUR).submit(|| ()),
+                    2 => job.max_queue_wait(Duration::from_nanos(1)).submit(|| ()),
+                    3 => (job.clone().wait_for_room().submit(|| ()), job.submit(|| ())).0,
+                    _ => job.wait_for_room().submit(|| ()),
+                }
+            });
+            let jobs = Vec::from_iter(jobs);
+            jobs.iter().skip(1).step_by(5).for_each(|delayed| delayed.abort());
+            jobs.into_iter().for_each(|job| drop(job.blocking_join()));
+            assert!(growth() < SLACK_BYTES, "grew by {} bytes in {first} keys", growth());
+        }
+        wait_until("one key is left", || pool.stats().keys == 1);
+        println!("{KEYS} keys: the heap grew by {} bytes", growth());
+        gate.open();
+        stays.blocking_join().unwrap();
+    });
+}
+
+#[test]
+fn lanes_that_are_built_and_dropped_leave_nothing_behind() {
+    alone(Builder::fixed(2), |pool| {
+        let _stays = pool.lane("stays").build().unwrap();
+        let wave = |number: usize| {
+            let lane = |lane: usize| pool.lane(format!("tenant {number}.{lane}")).auto_shed(true);
+            for lane in (0..10).map(|n| lane(n).slow_job_threshold(support::HOUR).build().unwrap())
+            {
+                lane.job().key(number).label("work").submit(|| ()).blocking_join().unwrap();
+                lane.job().delay(support::HOUR).execute(|| ()).unwrap();
+                lane.execute(|| ()).unwrap();
+            }
+            drop(pool.wait_on_drop(support::HOUR));
+        };
+        wave(0);
+        let growth = growth_from_now();
+        for number in 1..500 {
+            wave(number);
+            assert!(growth() < SLACK_BYTES, "grew by {} bytes in {number} waves", growth());
+        }
+        println!("5,000 lanes: the heap grew by {} bytes", growth());
+    });
+}
+
+#[test]
 fn an_awaited_job_costs_one_allocation() {
     const JOBS: usize = 5000;
     alone(Builder::single(), |pool| {
