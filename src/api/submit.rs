@@ -29,15 +29,7 @@ impl ThreadPoolExecutor {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.submit_plain(self.pool().package(&Options::new(), job))
-    }
-
-    /// Takes the job already in its cell, so that a large closure passes through few calls.
-    #[inline]
-    fn submit_plain<T>(&self, handle: JoinHandle<T>) -> JoinHandle<T> {
-        static PLAIN: Options = Options::new();
-        self.pool().submit(&handle, &PLAIN, Claim::Policy);
-        handle
+        self.pool().submit_plain(job)
     }
 
     /// Like [`submit`](Self::submit), but no policy applies.
@@ -86,7 +78,7 @@ impl ThreadPoolExecutor {
     where
         F: FnOnce() + Send + 'static,
     {
-        refusal_of(self.submit_plain(self.pool().package(&Options::new(), job)))
+        refusal_of(self.pool().submit_plain(job))
     }
 
     /// Waits for a slot. Waiters are served in order, and `submit` cannot overtake them.

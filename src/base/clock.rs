@@ -8,8 +8,9 @@ pub(crate) type Tick = u64;
 /// No limit, or a moment that does not come.
 pub(crate) const NEVER: Tick = Tick::MAX;
 
+#[inline]
 pub(crate) fn ticks(span: Duration) -> Tick {
-    Tick::try_from(span.as_nanos()).unwrap_or(NEVER)
+    span.as_secs().saturating_mul(1_000_000_000).saturating_add(span.subsec_nanos().into())
 }
 
 pub(crate) fn duration(span: Tick) -> Duration {
@@ -56,7 +57,7 @@ impl Clock {
 
     #[inline]
     pub(crate) fn tick_at(&self, moment: Instant) -> Tick {
-        ticks(moment.saturating_duration_since(self.start))
+        moment.checked_duration_since(self.start).map_or(0, ticks)
     }
 
     /// `None` for a moment that `Instant` cannot hold.

@@ -55,7 +55,7 @@ impl<T> Slab<T> {
         self.nodes.get(slot as usize)?.value.as_ref()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push_back(&mut self, list: &mut List, value: T) -> Slot {
         if self.vacant == NIL {
             self.add_vacant();
@@ -63,7 +63,11 @@ impl<T> Slab<T> {
         let slot = self.vacant;
         let node = &mut self.nodes[slot as usize];
         self.vacant = node.next;
-        *node = Node { value: Some(value), previous: list.tail, next: NIL };
+        // A vacant node has nothing to drop, which the compiler cannot know.
+        mem::forget(mem::replace(
+            node,
+            Node { value: Some(value), previous: list.tail, next: NIL },
+        ));
         match mem::replace(&mut list.tail, slot) {
             NIL => list.head = slot,
             tail => self.nodes[tail as usize].next = slot,
@@ -85,6 +89,7 @@ impl<T> Slab<T> {
         self.nodes.len() as Slot
     }
 
+    #[inline(never)]
     fn add_vacant(&mut self) {
         let slots = self.nodes.len();
         if slots == self.nodes.capacity() {
@@ -113,6 +118,17 @@ impl<T> Slab<T> {
             self.nodes[next as usize].previous = previous;
         }
         value
+    }
+
+    #[inline(always)]
+    pub(crate) fn pop_front(&mut self, list: &mut List) -> Option<T> {
+        let node = self.nodes.get_mut(list.head as usize)?;
+        let next = mem::replace(&mut node.next, self.vacant);
+        self.vacant = mem::replace(&mut list.head, next);
+        if next == NIL {
+            list.tail = NIL;
+        }
+        node.value.take()
     }
 
     pub(crate) fn iter(&self, list: List) -> impl Iterator<Item = (Slot, &T)> {

@@ -9,6 +9,7 @@ use crate::base::clock::{NEVER, Tick, duration};
 use crate::base::sync::Padded;
 use crate::model::{Dump, DumpedJob, DumpedKey, JobId, Key, NO_KEY, Origin, Stats};
 use crate::sched::{GroupId, KeyLoad, Obstacle, Run};
+use crate::task::Header;
 
 /// How much of the queue a dump shows.
 const DUMPED_QUEUE_HEAD: usize = 32;
@@ -37,15 +38,27 @@ impl RunningJobs {
         if worker >= self.0.len() {
             self.0.resize_with(worker + 1, Padded::default);
         }
-        let jobs = &mut self.0[worker].0;
+        let (jobs, header) = (&mut self.0[worker].0, job.header());
         let outer = || jobs.last().map(|outer| (outer.group, outer.started));
         let start = run.map(|run| (run.group, run.started)).or_else(outer);
         let (group, started) = start.expect("a guest runs inside a job");
-        let (id, origin) = (job.header().id, job.header().origin.clone());
+        let (id, origin) = (header.id, header.origin.clone());
         let (due, key, has_bytes) =
             run.map_or((None, NO_KEY, false), |run| (Some(run.due), run.key, run.bytes > 0));
         let reported_slow = false;
         jobs.push(RunningJob { id, origin, group, started, due, key, has_bytes, reported_slow });
+    }
+
+    /// `end` and `begin` in one, for a worker's own job and the next of its group, which has no key.
+    #[inline(always)]
+    pub(super) fn replace(&mut self, worker: usize, header: &Header, run: &Run) {
+        let job = &mut self.0[worker].0[0];
+        (job.id, job.started, job.due) = (header.id, run.started, Some(run.due));
+        (job.has_bytes, job.reported_slow) = (run.bytes > 0, false);
+        job.origin.location = header.origin.location;
+        if job.origin.label.is_some() | header.origin.label.is_some() {
+            job.origin.label.clone_from(&header.origin.label);
+        }
     }
 
     #[inline]
@@ -118,7 +131,7 @@ impl Pool {
 
     pub(crate) fn dump(&self) -> Dump {
         let busiest = self.busiest_keys();
-        let locked = &*self.shared.locked.lock();
+        let locked = &*self.shared.lock_to_read();
         let now = self.clock().now();
         let queued =
             locked.state.queue_head(self.group, DUMPED_QUEUE_HEAD).map(|entry| DumpedJob {

@@ -4,6 +4,7 @@ pub(crate) mod current;
 mod events;
 mod hooks;
 mod inspect;
+mod intake;
 mod joins;
 mod launch;
 #[cfg(feature = "metrics")]

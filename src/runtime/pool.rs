@@ -147,7 +147,7 @@ impl Pool {
 
     /// Looks at the group's state. `look` must run no user code (invariant 4).
     pub(crate) fn read<T>(&self, look: impl FnOnce(&Machine, GroupId) -> T) -> T {
-        look(&self.shared.locked.lock().state, self.group)
+        look(&self.shared.lock_to_read().state, self.group)
     }
 }
 

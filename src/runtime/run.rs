@@ -10,8 +10,8 @@ use crate::base::clock::{NEVER, Tick};
 use crate::base::parker::Parker;
 use crate::base::sync::atomic::Ordering;
 use crate::model::{JobId, Outcome};
-use crate::sched::{GroupId, Inline, ROOT, Run};
-use crate::task::{self, Job, RunContext, Scheduler, current_pool};
+use crate::sched::{Credits, GroupId, Inline, ROOT, Run};
+use crate::task::{self, Job, RunContext, Runtime, Scheduler, current_pool};
 
 /// A job that yields, or that a cap holds back, may find no thread but the one that waits for it.
 const LOOK_AGAIN_AFTER: Tick = 1_000_000;
@@ -25,11 +25,12 @@ impl Pool {
         job: &dyn Job,
         (due, started): (Option<Tick>, Tick),
         top_level: bool,
+        spent: &mut Vec<Runtime>,
     ) -> (Option<Outcome>, Tick) {
         let hooks = self.has_job_hooks.then(|| self.hooks());
         let hooks = hooks.as_ref().map(|hooks| &hooks.job);
         let (pool, due_at) = (self, due.unwrap_or(started));
-        let outcome = job.run(&RunContext { pool, hooks, due: due_at, started, top_level });
+        let outcome = job.run(&RunContext { pool, hooks, due: due_at, started, top_level }, spent);
         let ended = self.clock().now();
         #[cfg(feature = "metrics")]
         if let (Some(meters), Some(due)) = (&self.meters, due) {
@@ -48,13 +49,13 @@ impl Pool {
     ) -> (Outcome, Tick) {
         let run_to_end = || loop {
             let outcome;
-            (outcome, now) = self.run(&**job, (due, now), false);
+            (outcome, now) = self.run(&**job, (due, now), false, &mut Vec::new());
             if let Some(outcome) = outcome {
                 return (outcome, now);
             }
         };
         let frame = (Arc::clone(job), host.cloned());
-        let end = task::current::as_nested(frame, || job.header().runtime.enter_for(run_to_end));
+        let end = task::current::as_nested(frame, || job.runtime().enter_for(run_to_end));
         host.inspect(|host| host.common().tokens.remove(job.header()));
         end
     }
@@ -105,7 +106,7 @@ impl Pool {
     /// jobs of which one must end first.
     fn run_inline(&self, worker: usize, job: &dyn Job) -> (Tick, Vec<JobId>) {
         let (now, mut awaited) = (self.clock().now(), vec![job.header().id]);
-        let ((start, guest), effects) = self.shared.step_at(now, |locked| {
+        let ((start, guest), effects) = self.shared.step_at(now, Credits::RecallAll, |locked| {
             let guest = !locked.running.has_job_of(worker, self.group);
             let start = locked.state.start_inline(self.group, job.header().place(), guest, now);
             match &start {
@@ -136,6 +137,7 @@ impl Pool {
         let slot = self.shared.registry.slot(worker);
         let mut locked = self.shared.locked.lock();
         locked.running.end(worker);
+        self.shared.intake.collect(&mut locked.state, Credits::RecallAll);
         locked.state.finish_inline(run, guest, outcome, ended);
         self.shared.unlock_and_publish(locked, Some((Arc::clone(job), run.group)), &slot);
     }

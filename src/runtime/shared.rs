@@ -6,6 +6,7 @@ use std::task::Waker;
 use super::events::Events;
 use super::hooks::ThreadHooks;
 use super::inspect::RunningJobs;
+use super::intake::SharedIntake;
 use super::joins::Joins;
 use super::registry::Registry;
 use super::worker_slot::WorkerRef;
@@ -16,7 +17,7 @@ use crate::base::parker::Parker;
 use crate::base::slab::Slot;
 use crate::base::sync::{Mutex, MutexGuard, Padded};
 use crate::model::{JobId, Limits, Name, StaticSettings};
-use crate::sched::{self, Payload, State, TimerOrder};
+use crate::sched::{self, Credits, Payload, State, TimerOrder};
 use crate::task::Job;
 
 pub(super) type Machine = State<Queued, WorkerRef, Waker>;
@@ -61,6 +62,7 @@ pub(super) struct Locked {
 
 pub(crate) struct Shared {
     pub(super) locked: Padded<Mutex<Locked>>,
+    pub(super) intake: Padded<SharedIntake>,
     /// Unique in the process.
     pub(super) id: u64,
     pub(super) settings: StaticSettings,
@@ -80,6 +82,7 @@ impl Shared {
         let (state, running) = (State::new(limits), RunningJobs::default());
         Arc::new(Self {
             locked: Padded(Mutex::new(Locked { state, running, groups: Vec::new() })),
+            intake: Padded(SharedIntake::new()),
             id: JobId::next().number(),
             settings: settings.clone(),
             clock: Clock::default(),
@@ -95,19 +98,30 @@ impl Shared {
     /// Takes one step under the lock, and wakes the workers that it calls for. `step` must run no
     /// user code and drop no job or waker (invariant 4). The caller passes the effects on to `apply`.
     pub(super) fn step<T>(&self, step: impl FnOnce(&mut Locked) -> T) -> (T, Option<Box<Effects>>) {
-        self.step_at(self.clock.now(), step)
+        self.step_at(self.clock.now(), Credits::RecallAll, step)
     }
 
     #[inline]
     pub(super) fn step_at<T>(
         &self,
         now: Tick,
+        credits: Credits,
         step: impl FnOnce(&mut Locked) -> T,
     ) -> (T, Option<Box<Effects>>) {
         let mut locked = self.locked.lock();
         locked.state.set_time(now);
+        self.intake.collect(&mut locked.state, credits);
         let value = step(&mut locked);
+        self.intake.review(&mut locked.state);
         (value, Self::unlock_and(locked, || ()))
+    }
+
+    /// Takes the lock to look at the state, with every admitted job in it. A job that has taken a
+    /// credit wakes nobody and starts nothing, so there are no effects to carry out.
+    pub(super) fn lock_to_read(&self) -> Guard<'_> {
+        let mut locked = self.locked.lock();
+        self.intake.collect(&mut locked.state, Credits::Keep);
+        locked
     }
 
     /// Unlocks, wakes the workers that the step calls for, and calls `then` before any user code.

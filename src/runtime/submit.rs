@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::{Pool, Queued, RejectionHandler};
 use crate::base::clock::{NEVER, Tick};
-use crate::model::{Options, Outcome, Stats, TrySubmitError, Wait};
-use crate::sched::{Claim, Phase, Refusal, Request};
+use crate::model::{Options, Origin, Outcome, Stats, TrySubmitError, Wait};
+use crate::sched::{Claim, Credits, Phase, Refusal, Request};
 use crate::task::{
     Boxed, Cell, Header, Job, JoinHandle, Plain, Work, expect_result, is_large, set_deadline,
 };
@@ -50,8 +50,46 @@ impl Pool {
     /// Queues the handle's job, or does with it what the policy says.
     #[inline]
     pub(crate) fn submit<T>(&self, handle: &JoinHandle<T>, options: &Options, claim: Claim) {
-        if let Err(refused) = self.admit(handle.job(), handle.header(), options, claim) {
+        self.submit_job(handle.job(), handle.header(), options, claim);
+    }
+
+    fn submit_job(&self, job: Queued, header: &Header, options: &Options, claim: Claim) {
+        if let Err(refused) = self.admit(job, header, options, claim) {
             self.apply_policy(refused, options);
+        }
+    }
+
+    /// `package` and `submit` for a job with no options.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn submit_plain<F, T>(self: &Arc<Self>, closure: F) -> JoinHandle<T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        if const { is_large::<F, T>() } {
+            self.submit_plain_work(Origin::here(), Boxed(Box::new(closure)))
+        } else {
+            self.submit_plain_work(Origin::here(), Plain(closure))
+        }
+    }
+
+    #[inline]
+    fn submit_plain_work<W: Work>(
+        self: &Arc<Self>,
+        origin: Origin,
+        work: W,
+    ) -> JoinHandle<W::Output> {
+        let cell = Cell::new(Arc::clone(self) as _, origin, true, work);
+        self.submit_plain_job(Arc::clone(&cell) as _, cell.header());
+        JoinHandle::new(cell)
+    }
+
+    /// A copy of `submit_job` from which the compiler removes the options.
+    fn submit_plain_job(&self, job: Queued, header: &Header) {
+        static PLAIN: Options = Options::new();
+        if let Err(refused) = self.admit(job, header, &PLAIN, Claim::Policy) {
+            self.apply_policy(refused, &PLAIN);
         }
     }
 
@@ -67,12 +105,13 @@ impl Pool {
         else {
             return Ok(JoinHandle::new(cell));
         };
-        let (work, _) = cell.take_work().expect("a refused job has no handle to abort it");
+        let (work, ..) = cell.take_work().expect("a refused job has no handle to abort it");
         let error = cell.header().error(refused.refusal.cause);
         Err(TrySubmitError { error, closure: unwrap(work) })
     }
 
     /// `header` is that of `job`, borrowed from a reference that the caller keeps.
+    #[inline(always)]
     pub(super) fn admit(
         &self,
         job: Arc<dyn Job>,
@@ -81,7 +120,7 @@ impl Pool {
         claim: Claim,
     ) -> Result<(), Refused> {
         let now = self.clock().now();
-        let mut request = Request {
+        let request = Request {
             claim: claim_with(options, claim),
             priority: options.priority,
             label: options.origin.label_row(),
@@ -99,12 +138,30 @@ impl Pool {
         if request.due <= now {
             crate::task::paused_clock::hold_paused_clock(&*job);
         }
-        let (mut admitted, mut effects) = self.shared.step_at(now, |locked| {
+        match self.shared.intake.admit(self.group, job, &request, now) {
+            Ok(()) => Ok(()),
+            Err(job) => self.admit_under_lock(job, header, request, now),
+        }
+    }
+
+    #[inline(never)]
+    fn admit_under_lock(
+        &self,
+        job: Arc<dyn Job>,
+        header: &Header,
+        mut request: Request,
+        now: Tick,
+    ) -> Result<(), Refused> {
+        let credits = Credits::Recall(self.group);
+        let (mut admitted, mut effects) = self.shared.step_at(now, credits, |locked| {
             request.from_inside = self.is_called_from_inside(&locked.state);
             let admitted = locked.state.admit(self.group, job, request, now);
             // The handle of a job that was moved here looks at its first pool's clock.
             if matches!(admitted, Ok(true)) && std::ptr::addr_eq(self, &*header.pool) {
                 expect_result(header, now);
+            }
+            if locked.state.should_lend(self.group) && request.is_plain(now) && !self.is_metered() {
+                self.shared.intake.lend(&mut locked.state, self.group);
             }
             admitted.map(drop).map_err(|refusal| {
                 let handler = locked.groups[self.group].handler.as_ref();
@@ -125,10 +182,18 @@ impl Pool {
         }
         self.shared.apply(effects);
         // An offer to a spare thread was never a job of the pool's.
-        if let (Err(refused), false) = (&admitted, claim == Claim::SpareThread) {
+        if let (Err(refused), false) = (&admitted, request.claim == Claim::SpareThread) {
             self.report_rejection(header.id, &header.origin, refused.refusal.cause.kind());
         }
         admitted
+    }
+
+    /// Jobs in the intake would be missing from the gauges for as long as every worker is stuck.
+    fn is_metered(&self) -> bool {
+        #[cfg(feature = "metrics")]
+        return self.meters.is_some();
+        #[cfg(not(feature = "metrics"))]
+        false
     }
 
     #[inline]

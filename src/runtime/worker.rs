@@ -9,8 +9,10 @@ use super::{Pool, Queued, Shared, current, worker_local};
 use crate::base::clock::Tick;
 use crate::base::contain::{catch, contain};
 use crate::base::spin;
-use crate::sched::{GroupId, Run, Step, Visit, WORKER_SPIN};
-use crate::task::{self, Runtime, current_pool};
+use crate::sched::{GroupId, ROOT, Run, Step, Visit, WORKER_SPIN};
+use crate::task::{self, Runtime, RuntimeId, current_pool};
+
+const MAX_SPENT: usize = 64;
 
 pub(super) fn main(launch: &Launch) {
     let (shared, slot) = (&launch.pool, &launch.slot);
@@ -23,7 +25,9 @@ pub(super) fn main(launch: &Launch) {
     match started {
         Ok(()) => {
             shared.events.thread_started(&slot.name);
-            Worker { shared, slot, now: shared.clock.now() }.serve();
+            let root = shared.locked.lock().groups[ROOT].pool.clone();
+            let root = root.as_deref().expect("a pool outlasts its workers");
+            Worker { shared, root, slot, now: shared.clock.now(), spent: Vec::new() }.serve();
         }
         Err(payload) => launch.fail_late(panic_as_error("the thread start hook", payload)),
     }
@@ -43,9 +47,13 @@ pub(super) fn main(launch: &Launch) {
 
 struct Worker<'a> {
     shared: &'a Arc<Shared>,
+    root: &'a Pool,
     slot: &'a WorkerRef,
     /// The time of the last visit. One job's end is the next one's start, which saves a clock read.
     now: Tick,
+    /// The finished jobs' handles to the runtime that it is in. Each drop writes to a count that
+    /// submitters write too, so they are dropped many at a time.
+    spent: Vec<Runtime>,
 }
 
 impl Worker<'_> {
@@ -54,8 +62,10 @@ impl Worker<'_> {
         loop {
             step = match step {
                 Step::Run(_, ref job) => {
-                    let runtime = job.header().runtime.clone();
-                    runtime.enter_for(|| self.serve_runtime(&runtime, step))
+                    let (runtime, id) = (job.runtime(), job.header().runtime);
+                    let step = runtime.enter_for(|| self.serve_runtime(id, step));
+                    self.spent.clear();
+                    step
                 }
                 Step::Sleep { idle_since, until, spin: true } => self.spin(idle_since, until),
                 Step::Sleep { idle_since, until, spin: false } => self.sleep(idle_since, until),
@@ -70,10 +80,10 @@ impl Worker<'_> {
 
     /// Stays in one runtime's context for as long as its jobs keep coming: entering and leaving
     /// write to a reference count that all of that runtime's threads share.
-    fn serve_runtime(&mut self, runtime: &Runtime, mut step: Step<Queued>) -> Step<Queued> {
+    fn serve_runtime(&mut self, runtime: RuntimeId, mut step: Step<Queued>) -> Step<Queued> {
         loop {
             step = match step {
-                Step::Run(run, job) if job.header().runtime.is_same(runtime) => {
+                Step::Run(run, job) if job.header().runtime == runtime => {
                     self.run(run, job, runtime)
                 }
                 Step::Sleep { idle_since, until, spin: true } => self.spin(idle_since, until),
@@ -83,26 +93,36 @@ impl Worker<'_> {
     }
 
     /// Runs jobs for as long as they need nothing but the shortcut, and are from `runtime`.
-    fn run(&mut self, mut run: Run, mut job: Queued, runtime: &Runtime) -> Step<Queued> {
-        while job.header().runtime.is_same(runtime) {
+    fn run(&mut self, mut run: Run, mut job: Queued, runtime: RuntimeId) -> Step<Queued> {
+        let mut is_same_runtime = true;
+        while is_same_runtime {
             worker_local::drop_orphans();
+            if self.spent.len() >= MAX_SPENT {
+                self.spent.clear();
+            }
             let outcome;
             (job, (outcome, self.now)) = task::current::as_own(job, |job| {
-                let pool = current_pool(job);
-                let pool = Pool::of(&**pool);
-                let end = pool.run(job, (Some(run.due), run.started), true);
+                let lane = (run.group != ROOT).then(|| current_pool(job));
+                let pool = lane.as_ref().map_or(self.root, |lane| Pool::of(&***lane));
+                let end = pool.run(job, (Some(run.due), run.started), true, &mut self.spent);
                 pool.common.tokens.remove(job.header());
                 end
             });
             let mut locked = self.shared.locked.lock();
-            locked.running.end(self.slot.index);
-            let Some(outcome) = outcome else {
-                return self.visit(locked, Visit::Yielded(run, job), None);
+            let next =
+                outcome.and_then(|outcome| locked.state.run_next(&mut run, outcome, self.now));
+            let Some(next) = next else {
+                locked.running.end(self.slot.index);
+                return match outcome {
+                    Some(outcome) => {
+                        self.visit(locked, Visit::Finished(run, outcome), Some((job, run.group)))
+                    }
+                    None => self.visit(locked, Visit::Yielded(run, job), None),
+                };
             };
-            let Some(next) = locked.state.run_next(&mut run, outcome, self.now) else {
-                return self.visit(locked, Visit::Finished(run, outcome), Some((job, run.group)));
-            };
-            locked.running.begin(self.slot.index, &next, Some(&run));
+            let header = next.header();
+            locked.running.replace(self.slot.index, header, &run);
+            is_same_runtime = header.runtime == runtime;
             Shared::unlock_then(locked, || ());
             // The job goes first, so that its handle's thread is the one to free it.
             let mut wakeup = std::mem::replace(&mut job, next).publish();
@@ -117,7 +137,10 @@ impl Worker<'_> {
         visit: Visit<Queued>,
         finished: Option<(Queued, GroupId)>,
     ) -> Step<Queued> {
+        self.shared.intake.collect(&mut locked.state, visit.credits());
         let step = locked.state.visit(self.slot, visit, self.now);
+        // A worker that has just lain down is woken again by this, if a job came in between.
+        self.shared.intake.review(&mut locked.state);
         if let Step::Run(run, job) = &step {
             locked.running.begin(self.slot.index, job, Some(run));
         }

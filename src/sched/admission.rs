@@ -23,6 +23,18 @@ pub(crate) enum Claim {
     SpareThread,
 }
 
+impl Claim {
+    #[inline]
+    pub(super) fn standing(self) -> Standing {
+        match self {
+            Self::Policy | Self::Try => Standing::Plain,
+            Self::Wait { limited: true } | Self::Permit(_) => Standing::Pinned,
+            Self::Wait { limited: false } | Self::SpareThread => Standing::Kept,
+            Self::Forced => Standing::Forced,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Request {
     pub(crate) claim: Claim,
@@ -237,12 +249,7 @@ impl<J: Payload, W> Group<J, W> {
         let Request { priority, label, key, bytes, .. } = request;
         self.ledger.submitted(label);
         self.bytes += bytes as u128;
-        let standing = match request.claim {
-            Claim::Policy | Claim::Try => Standing::Plain,
-            Claim::Wait { limited: true } | Claim::Permit(_) => Standing::Pinned,
-            Claim::Wait { limited: false } | Claim::SpareThread => Standing::Kept,
-            Claim::Forced => Standing::Forced,
-        };
+        let standing = request.claim.standing();
         let since = request.due.max(now);
         let (wait, expiry) = match request.max_wait {
             Some(wait) => (wait, Expiry::OwnWait),
@@ -254,21 +261,8 @@ impl<J: Payload, W> Group<J, W> {
             _ if expiry == Expiry::OwnWait => (request.deadline, Expiry::DeadlineBeforeOwnWait),
             _ => (request.deadline, Expiry::Deadline),
         };
-        let (delayed, order, chosen) = (request.due > now, 0, false);
-        Entry {
-            job,
-            since,
-            order,
-            deadline,
-            key,
-            bytes,
-            priority,
-            label,
-            standing,
-            expiry,
-            delayed,
-            chosen,
-        }
+        let (delayed, plain) = (request.due > now, Entry::plain(job, since));
+        Entry { deadline, key, bytes, priority, label, standing, expiry, delayed, ..plain }
     }
 
     fn refuse(&mut self, job: J, request: &Request, cause: Cause, room: Room) -> Refusal<J> {

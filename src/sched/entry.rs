@@ -1,6 +1,6 @@
 //! A job as the queue keeps it.
 
-use crate::base::clock::Tick;
+use crate::base::clock::{NEVER, Tick};
 use crate::model::{Cause, Key, LabelRow, NO_KEY};
 
 /// How firmly a job holds its place. Each level includes the one before.
@@ -46,6 +46,25 @@ pub(crate) struct Entry<J> {
 }
 
 impl<J> Entry<J> {
+    /// A job with no options, that is due `since` then.
+    #[inline(always)]
+    pub(super) fn plain(job: J, since: Tick) -> Self {
+        Self {
+            job,
+            since,
+            order: 0,
+            deadline: NEVER,
+            key: NO_KEY,
+            bytes: 0,
+            priority: 0,
+            label: None,
+            standing: Standing::Plain,
+            expiry: Expiry::PoolWait,
+            delayed: false,
+            chosen: false,
+        }
+    }
+
     #[inline]
     pub(super) fn is_pinned(&self) -> bool {
         self.standing >= Standing::Pinned

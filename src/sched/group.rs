@@ -31,6 +31,8 @@ pub(super) struct Group<J, W> {
     pub(super) inline: usize,
     /// The part of `inline` that runs inside a job of another group, and so counts against the cap.
     pub(super) guests: usize,
+    /// Its credits in the intake, and the jobs there that have taken one.
+    pub(super) lent: usize,
     /// What queued jobs, running jobs and permits declare.
     pub(super) bytes: u128,
     pub(super) limits: Limits,
@@ -54,6 +56,7 @@ impl<J: Payload, W> Group<J, W> {
             held: 0,
             inline: 0,
             guests: 0,
+            lent: 0,
             bytes: 0,
             patience: limits.auto_shed.then(|| Box::new(Patience::new())),
             keys: Keys::new(),

@@ -21,6 +21,7 @@ mod growth;
 mod idle;
 mod indexes;
 mod inline;
+mod intake;
 mod keys;
 mod lanes;
 mod leaving;
@@ -47,6 +48,7 @@ pub(crate) use group::{GroupId, ROOT};
 pub(crate) use idle::WORKER_SPIN;
 pub(crate) use indexes::Indexes;
 pub(crate) use inline::{Inline, Obstacle};
+pub(crate) use intake::{Credits, Intake};
 pub(crate) use lifecycle::Phase;
 pub(crate) use line::Ticket;
 pub(crate) use room::{Need, Room};
@@ -62,6 +64,7 @@ use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::Slot;
 use crate::model::Limits;
 use group::Group;
+use intake::Loans;
 use lanes::Lanes;
 use threads::Threads;
 use timing::Timer;
@@ -89,6 +92,7 @@ pub(crate) struct State<J, P, W> {
     groups: Vec<Group<J, W>>,
     /// What the current step leaves for its caller, who empties it before unlocking.
     pub(crate) effects: Effects<J, P, W>,
+    loans: Loans<J>,
     lanes: Lanes,
     timer: Timer,
     timer_idle_since: Tick,
@@ -104,6 +108,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
             groups,
             effects: Effects::new(),
             now: 0,
+            loans: Loans::new(),
             lanes: Lanes::new(),
             alarms: BTreeSet::new(),
             timer: Timer::Off,

@@ -113,6 +113,29 @@ impl<J: Payload> Queue<J> {
         slot
     }
 
+    /// A shorter `push` for a due job with no priority, key or deadline.
+    #[inline(always)]
+    pub(super) fn push_plain(&mut self, mut entry: Entry<J>) {
+        self.due += 1;
+        self.last_order = entry.since.max(self.last_order + 1);
+        entry.order = self.last_order;
+        let slot = self.slab.push_back(&mut self.normal, entry);
+        self.entry(slot).job.set_slot(slot);
+        if self.indexes_all {
+            self.index(slot, true);
+        }
+    }
+
+    /// A shorter way to take the next job. Gives `None` unless all that are queued are plain.
+    #[inline(always)]
+    pub(super) fn pop_plain(&mut self) -> Option<Entry<J>> {
+        let others = self.ranked.first().is_some() | self.chosen.first().is_some();
+        if others | self.indexes_all | !self.deadlines.is_empty() {
+            return None;
+        }
+        self.slab.pop_front(&mut self.normal).inspect(|_| self.due -= 1)
+    }
+
     #[inline]
     pub(super) fn remove(&mut self, slot: Slot) -> Entry<J> {
         let &Entry { delayed, deadline, .. } = self.entry(slot);

@@ -95,6 +95,12 @@ impl<P: PartialEq> Threads<P> {
         }
     }
 
+    /// Whether one more promise would wake a sleeper.
+    #[inline]
+    pub(super) fn needs_waking(&self) -> bool {
+        self.idle.searching == 0 && !self.idle.sleepers.is_empty()
+    }
+
     /// When a worker that has been idle since then exits.
     pub(super) fn retires_at(&self, idle_since: Tick) -> Tick {
         let may_retire = self.limits.core_timeout || self.count > self.limits.core_threads;

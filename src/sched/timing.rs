@@ -260,6 +260,11 @@ impl<J: Payload, W> Group<J, W> {
         moment.filter(|&moment| is_wanted && moment > now).unwrap_or(NEVER)
     }
 
+    /// Whether one more due job would leave the search for slow jobs as it is.
+    pub(super) fn is_watched_for_slow_jobs(&self) -> bool {
+        self.limits.slow_job_threshold == NEVER || self.timing.find_slow_jobs_at != NEVER
+    }
+
     /// The threshold, if it is time to look for slow jobs.
     fn take_slow_job_check(&mut self, now: Tick) -> Option<Tick> {
         let threshold = self.limits.slow_job_threshold;

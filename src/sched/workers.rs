@@ -1,7 +1,7 @@
 //! What a worker does next: run, sleep or exit.
 
 use super::group::Group;
-use super::{Effects, Entry, Expiry, GroupId, Payload, Phase, ROOT, STEP_LIMIT, Standing, State};
+use super::{Effects, Entry, GroupId, Payload, Phase, ROOT, STEP_LIMIT, Standing, State};
 use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::Slot;
 use crate::model::{Key, LabelRow, Outcome};
@@ -89,26 +89,26 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         step
     }
 
-    /// A shortcut for `visit` under load, where the slot would only be freed and promised to the same
+    /// A shortcut for `visit` with plain jobs queued, where the slot would only be freed and promised to the same
     /// group again. It turns `run` into the next job's and has no effects, or else it does nothing.
     #[inline(always)]
     pub(crate) fn run_next(&mut self, run: &mut Run, outcome: Outcome, now: Tick) -> Option<J> {
-        let group = &mut self.groups[run.group];
-        let is_simple = group.backlog() > 0
-            && (group.held | group.line.len() | self.lanes.count) == 0
-            && group.limits.shed_target == NEVER
-            && !group.may_shed_for_leavers(now)
-            && !group.keys.are_in_use()
-            && group.queue.chosen() == 0
-            && self.threads.count <= self.threads.limits.max_threads;
-        let slot = group.queue.next().filter(|_| is_simple)?;
-        (group.queue.entry(slot).deadline > now).then(|| {
-            group.count_end(run, outcome, now);
-            self.threads.idle.note_next_job();
-            let job;
-            (*run, job) = group.start(run.group, slot, now);
-            job
-        })
+        let (group, threads) = (&mut self.groups[run.group], &mut self.threads);
+        let is_simple = ((group.held | group.line.len() | self.lanes.count) == 0)
+            & !group.may_shed_for_leavers(now)
+            & !group.keys.are_in_use()
+            & (threads.count <= threads.limits.max_threads);
+        let next = is_simple.then(|| group.queue.pop_plain())??;
+        if group.promised > group.queue.due() {
+            // The worker that was coming for it finds nothing, or a later job.
+            group.promised -= 1;
+            threads.promises.pop_back();
+        }
+        group.count_end(run, outcome, now);
+        threads.idle.note_next_job();
+        let job;
+        (*run, job) = group.begin_run(run.group, next, now);
+        Some(job)
     }
 
     #[inline]
@@ -186,20 +186,8 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
 impl Run {
     /// The entry with which a job that yields goes back into the queue.
     fn entry_for<J>(&self, job: J, now: Tick) -> Entry<J> {
-        Entry {
-            job,
-            since: now,
-            order: 0,
-            deadline: NEVER,
-            key: self.key,
-            bytes: self.bytes,
-            priority: self.priority,
-            label: self.label,
-            standing: Standing::Kept,
-            expiry: Expiry::PoolWait,
-            delayed: false,
-            chosen: false,
-        }
+        let Self { key, bytes, priority, label, .. } = *self;
+        Entry { key, bytes, priority, label, standing: Standing::Kept, ..Entry::plain(job, now) }
     }
 }
 
@@ -237,7 +225,7 @@ impl<J: Payload, W> Group<J, W> {
     #[inline(always)]
     fn start(&mut self, group: GroupId, slot: Slot, started: Tick) -> (Run, J) {
         let entry = self.queue.remove(slot);
-        let Entry { job, since: due, priority, label, key, bytes, delayed, chosen, .. } = entry;
+        let Entry { key, delayed, chosen, .. } = entry;
         if !chosen {
             self.count_for(key, started, |it| {
                 if delayed {
@@ -248,6 +236,12 @@ impl<J: Payload, W> Group<J, W> {
                 it.running += 1;
             });
         }
+        self.begin_run(group, entry, started)
+    }
+
+    #[inline(always)]
+    fn begin_run(&mut self, group: GroupId, entry: Entry<J>, started: Tick) -> (Run, J) {
+        let Entry { job, since: due, priority, label, key, bytes, .. } = entry;
         self.ledger.started(label, due, started);
         (Run { group, label, priority, key, bytes, due, started }, job)
     }

@@ -5,10 +5,15 @@ use std::task::{Context, Poll};
 #[cfg(feature = "tokio")]
 use tokio::runtime::Handle;
 
-#[derive(Clone)]
+/// It keeps the runtime's file descriptors open, so a finished job lets go of it, unless its
+/// unread result has a destructor.
+#[derive(Clone, Default)]
 pub(crate) struct Runtime(#[cfg(feature = "tokio")] pub(super) Option<Handle>);
 
-#[cfg_attr(not(feature = "tokio"), expect(unused_variables))]
+/// Tells runtimes apart, and keeps none alive.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct RuntimeId(#[cfg(feature = "tokio")] Option<tokio::runtime::Id>);
+
 impl Runtime {
     #[inline]
     pub(crate) fn current() -> Self {
@@ -19,11 +24,11 @@ impl Runtime {
     }
 
     #[inline]
-    pub(crate) fn is_same(&self, other: &Self) -> bool {
-        #[cfg(feature = "tokio")]
-        return self.0.as_ref().map(Handle::id) == other.0.as_ref().map(Handle::id);
-        #[cfg(not(feature = "tokio"))]
-        true
+    pub(crate) fn id(&self) -> RuntimeId {
+        RuntimeId(
+            #[cfg(feature = "tokio")]
+            self.0.as_ref().map(Handle::id),
+        )
     }
 
     pub(crate) fn enter_for<T>(&self, body: impl FnOnce() -> T) -> T {

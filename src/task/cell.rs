@@ -15,7 +15,7 @@ use std::time::Instant;
 use super::header::{DETACHED, DONE, POLLED, WATCHED};
 use super::nesting::shallow;
 use super::run::Task;
-use super::{Header, RunContext, Scheduler, SubmitContext, Work, current_pool};
+use super::{Header, RunContext, Runtime, Scheduler, SubmitContext, Work, current_pool};
 use crate::base::contain::{PanicPayload, catch, contain, drop_contained};
 use crate::base::parker::Parker;
 use crate::base::sync::Mutex;
@@ -27,8 +27,12 @@ pub(crate) trait Job: Send + Sync {
     /// Whether it may go back to the queue after it has started.
     fn can_yield(&self) -> bool;
 
-    /// Runs the work and stores its result, unpublished. Returns `None` if it yields.
-    fn run(&self, run: &RunContext<'_>) -> Option<Outcome>;
+    /// Its submitter's, while the work is in the cell.
+    fn runtime(&self) -> Runtime;
+
+    /// Runs the work and stores its result, unpublished. Returns `None` if it yields. Otherwise it
+    /// lets go of its runtime, by adding that to `spent`.
+    fn run(&self, run: &RunContext<'_>, spent: &mut Vec<Runtime>) -> Option<Outcome>;
 
     /// Drops the work and resolves the handle, unless someone else has taken the work.
     fn discard(&self, cause: Cause);
@@ -45,6 +49,9 @@ pub(crate) trait Job: Send + Sync {
 pub(super) trait Join<T>: Job {
     /// Moves the published result into `into`. An out-parameter saves a copy of a large result.
     fn take(&self, into: &mut Option<Result<T, JoinError>>);
+
+    /// The same without the lock, once the pool has let go of the cell.
+    fn take_alone(&mut self, into: &mut Option<Result<T, JoinError>>);
 
     /// The published result's error, if it is one.
     fn error_kind(&self) -> Option<ErrorKind>;
@@ -87,8 +94,11 @@ impl Wakeup {
 }
 
 enum Stage<W: Work> {
-    Pending(W, SubmitContext),
-    Finished(Result<W::Stored, Cause>),
+    Pending(W, SubmitContext, Runtime),
+    /// It keeps the runtime only for a value that has a destructor to run in that context.
+    Value(W::Stored, Runtime),
+    /// And here only for a panic, whose payload and hook are user code too.
+    Failed(Cause, Runtime),
     Empty,
 }
 
@@ -112,34 +122,34 @@ impl<W: Work> Cell<W> {
         with_span: bool,
         work: W,
     ) -> Arc<Self> {
-        let stage =
-            Stage::Pending(work, SubmitContext::capture(&pool.common().contexts, with_span));
-        Arc::new(Self {
-            header: Header::new(pool, origin),
-            body: Mutex::new(Body { waker: None, extras: None, stage }),
-        })
+        let (context, runtime) =
+            (SubmitContext::capture(&pool.common().contexts, with_span), Runtime::current());
+        let header = Header::new(pool, origin, runtime.id());
+        let stage = Stage::Pending(work, context, runtime);
+        Arc::new(Self { header, body: Mutex::new(Body { waker: None, extras: None, stage }) })
     }
 
-    #[inline]
-    pub(crate) fn take_work(&self) -> Option<(W, SubmitContext)> {
+    #[inline(always)]
+    pub(crate) fn take_work(&self) -> Option<(W, SubmitContext, Runtime)> {
         let mut body = self.body.lock();
+        if !matches!(body.stage, Stage::Pending(..)) {
+            return None;
+        }
         match mem::replace(&mut body.stage, Stage::Empty) {
-            Stage::Pending(work, context) => Some((work, context)),
-            other => {
-                body.stage = other;
-                None
-            }
+            Stage::Pending(work, context, runtime) => Some((work, context, runtime)),
+            _ => unreachable!("checked above"),
         }
     }
 
-    #[inline]
-    fn store(&self, result: Result<W::Stored, Cause>) {
+    #[inline(always)]
+    fn store(&self, finished: Stage<W>) {
         let mut body = self.body.lock();
         if self.header.has(DETACHED) {
             drop(body);
-            self.abandon(result);
+            self.abandon(finished);
         } else {
-            body.stage = Stage::Finished(result);
+            // It is empty, which the compiler cannot know.
+            mem::forget(mem::replace(&mut body.stage, finished));
         }
     }
 
@@ -149,29 +159,45 @@ impl<W: Work> Cell<W> {
     }
 
     /// Disposes of a result that no handle will deliver.
-    fn abandon(&self, result: Result<W::Stored, Cause>) {
-        match (result, &self.header.pool.common().unawaited_panic) {
-            (Err(panic @ Cause::Panicked(_)), Some(hook)) => {
+    #[inline(never)]
+    fn abandon(&self, finished: Stage<W>) {
+        match (finished, &self.header.pool.common().unawaited_panic) {
+            (Stage::Failed(panic @ Cause::Panicked(_), _), Some(hook)) => {
                 contain(|| hook(self.error(panic)));
             }
-            (result, _) => drop_contained(result),
+            (finished, _) => drop_contained(finished),
         }
     }
 
     /// Ends the handle's part: nothing is stored or woken for it afterwards.
     #[inline]
-    fn take_result(&self) -> Option<Result<W::Stored, Cause>> {
+    fn take_result(&self) -> Stage<W> {
         let mut body = self.body.lock();
         self.header.set(DETACHED);
-        let waker = body.waker.take();
-        let finished = matches!(body.stage, Stage::Finished(_))
-            .then(|| mem::replace(&mut body.stage, Stage::Empty));
+        let (waker, finished) = body.take_result();
         drop(body);
         drop_contained(waker);
+        finished
+    }
+
+    #[inline]
+    fn deliver(&self, finished: Stage<W>, into: &mut Option<Result<W::Output, JoinError>>) {
         match finished {
-            Some(Stage::Finished(result)) => Some(result),
-            _ => None,
+            Stage::Value(stored, _) => *into = Some(Ok(W::unpack(stored))),
+            Stage::Failed(cause, _) => *into = Some(Err(self.error(cause))),
+            _ => {}
         }
+    }
+}
+
+impl<W: Work> Body<W> {
+    #[inline]
+    fn take_result(&mut self) -> (Option<Waker>, Stage<W>) {
+        let is_pending = matches!(self.stage, Stage::Pending(..));
+        (
+            self.waker.take(),
+            if is_pending { Stage::Empty } else { mem::replace(&mut self.stage, Stage::Empty) },
+        )
     }
 }
 
@@ -179,6 +205,7 @@ impl<W: Work> Cell<W> {
 struct Call<'a, W: Work> {
     cell: &'a Cell<W>,
     work: Option<W>,
+    runtime: Runtime,
 }
 
 impl<W: Work> Task for Call<'_, W> {
@@ -187,7 +214,8 @@ impl<W: Work> Task for Call<'_, W> {
         let work = self.work.take().expect("a run calls its task once");
         match catch(|| work.call())? {
             ControlFlow::Break(stored) => {
-                self.cell.store(Ok(stored));
+                let kept = mem::needs_drop::<W::Stored>().then(|| mem::take(&mut self.runtime));
+                self.cell.store(Stage::Value(stored, kept.unwrap_or_default()));
                 Ok(Some(Outcome::Completed))
             }
             ControlFlow::Continue(rest) => {
@@ -202,10 +230,11 @@ impl<W: Work> Task for Call<'_, W> {
             match cause {
                 // As in tokio. A rejection stays a rejection, so that its caller can still retry.
                 Cause::Aborted => cause = Cause::panicked(payload),
-                _ => self.cell.abandon(Err(Cause::panicked(payload))),
+                _ => self.cell.abandon(Stage::Failed(Cause::panicked(payload), Runtime::default())),
             }
         }
-        self.cell.store(Err(cause));
+        let kept = matches!(cause, Cause::Panicked(_)).then(|| self.runtime.clone());
+        self.cell.store(Stage::Failed(cause, kept.unwrap_or_default()));
     }
 }
 
@@ -219,26 +248,36 @@ impl<W: Work> Job for Cell<W> {
         W::CAN_YIELD
     }
 
-    fn run(&self, run: &RunContext<'_>) -> Option<Outcome> {
-        let (work, mut context) =
+    fn runtime(&self) -> Runtime {
+        match &self.body.lock().stage {
+            Stage::Pending(.., runtime) => runtime.clone(),
+            _ => Runtime::default(),
+        }
+    }
+
+    fn run(&self, run: &RunContext<'_>, spent: &mut Vec<Runtime>) -> Option<Outcome> {
+        let (work, mut context, runtime) =
             self.take_work().expect("nobody else takes the work of a job that is being run");
-        let mut call = Call { cell: self, work: Some(work) };
+        let mut call = Call { cell: self, work: Some(work), runtime };
         let ran = run.drive(&self.header, &mut context, &mut call);
         match call.work {
-            Some(rest) => self.body.lock().stage = Stage::Pending(rest, context),
-            None => drop_contained(context),
+            Some(rest) => self.body.lock().stage = Stage::Pending(rest, context, call.runtime),
+            None => {
+                context.finish();
+                spent.push(call.runtime);
+            }
         }
         ran
     }
 
     fn discard(&self, cause: Cause) {
-        if let Some((work, context)) = self.take_work() {
-            let mut call = Call { cell: self, work: Some(work) };
+        if let Some((work, context, runtime)) = self.take_work() {
             if mem::needs_drop::<W>() {
-                self.header.runtime.enter_for(|| context.finish_unrun(|| call.fail(cause)));
+                let mut call = Call { cell: self, work: Some(work), runtime: runtime.clone() };
+                runtime.enter_for(|| context.finish_unrun(|| call.fail(cause)));
             } else {
                 drop_contained(context);
-                self.store(Err(cause));
+                self.store(Stage::Failed(cause, Runtime::default()));
             }
             self.publish().fire();
         }
@@ -275,29 +314,32 @@ impl<W: Work> Job for Cell<W> {
 
 impl<W: Work> Join<W::Output> for Cell<W> {
     fn take(&self, into: &mut Option<Result<W::Output, JoinError>>) {
-        match self.take_result() {
-            Some(Ok(stored)) => *into = Some(Ok(W::unpack(stored))),
-            Some(Err(cause)) => *into = Some(Err(self.error(cause))),
-            None => {}
-        }
+        self.deliver(self.take_result(), into);
+    }
+
+    fn take_alone(&mut self, into: &mut Option<Result<W::Output, JoinError>>) {
+        self.header.set_alone(DETACHED);
+        let (waker, finished) = self.body.get_mut().take_result();
+        drop_contained(waker);
+        self.deliver(finished, into);
     }
 
     fn error_kind(&self) -> Option<ErrorKind> {
         match &self.body.lock().stage {
-            Stage::Finished(Err(cause)) => Some(cause.kind()),
+            Stage::Failed(cause, _) => Some(cause.kind()),
             _ => None,
         }
     }
 
     fn detach(&self) {
         match self.take_result() {
-            Some(Ok(_)) if !mem::needs_drop::<W::Stored>() => {}
-            Some(Ok(stored)) => {
-                let runtime = self.header.runtime.clone();
+            Stage::Value(stored, runtime) if mem::needs_drop::<W::Stored>() => {
                 shallow(move || runtime.enter_for(|| drop_contained(stored)));
             }
-            Some(result) => self.header.runtime.enter_for(|| self.abandon(result)),
-            None => {}
+            Stage::Failed(cause, runtime) => {
+                runtime.enter_for(|| self.abandon(Stage::Failed(cause, Runtime::default())));
+            }
+            _ => {}
         }
     }
 

@@ -5,7 +5,7 @@ use std::panic::resume_unwind;
 use std::sync::Arc;
 
 #[cfg(feature = "tracing")]
-use super::trace::Trace;
+use super::trace::{Span, Trace};
 use crate::base::contain::{Contained, PanicPayload, catch, drop_contained};
 
 pub(crate) type ContextHook = Contained<Box<dyn Fn() -> Box<dyn Captured> + Send + Sync>>;
@@ -54,12 +54,23 @@ type UserContext = Contained<Box<dyn Captured>>;
 enum Trace {}
 
 #[cfg(not(feature = "tracing"))]
+type Span = Trace;
+
+#[cfg(not(feature = "tracing"))]
 impl Trace {
     fn capture(_with_span: bool) -> Option<Self> {
         None
     }
 
     fn has_span(&self) -> bool {
+        match *self {}
+    }
+
+    fn take_global(&mut self) -> Option<Self> {
+        match *self {}
+    }
+
+    fn as_trace<T>(&mut self, _body: impl FnOnce(&mut Self) -> T) -> T {
         match *self {}
     }
 
@@ -73,10 +84,11 @@ impl Trace {
     }
 }
 
-/// Only a pool with context hooks allocates for it.
+/// Only a scoped subscriber and context hooks cost an allocation.
 enum Carried {
-    Trace(Trace),
-    WithUsers(Box<(Option<Trace>, Vec<UserContext>)>),
+    /// Of the global subscriber.
+    Span(Span),
+    More(Box<(Option<Trace>, Vec<UserContext>)>),
 }
 
 /// Most jobs carry nothing, and pay one comparison for that.
@@ -85,17 +97,18 @@ pub(crate) struct SubmitContext(Option<Carried>);
 impl SubmitContext {
     #[inline]
     pub(crate) fn capture(hooks: &[ContextHook], with_span: bool) -> Self {
-        if hooks.is_empty() {
-            return Self(Trace::capture(with_span).map(Carried::Trace));
-        }
-        Self::capture_with_users(hooks, with_span)
+        let trace = Trace::capture(with_span);
+        if trace.is_none() && hooks.is_empty() { Self(None) } else { Self::carry(trace, hooks) }
     }
 
     #[inline(never)]
-    fn capture_with_users(hooks: &[ContextHook], with_span: bool) -> Self {
-        let trace = Trace::capture(with_span);
+    fn carry(mut trace: Option<Trace>, hooks: &[ContextHook]) -> Self {
+        if let Some(span) = trace.as_mut().filter(|_| hooks.is_empty()).and_then(Trace::take_global)
+        {
+            return Self(Some(Carried::Span(span)));
+        }
         let users = hooks.iter().map(|hook| Contained::new(hook())).collect();
-        Self(Some(Carried::WithUsers(Box::new((trace, users)))))
+        Self(Some(Carried::More(Box::new((trace, users)))))
     }
 
     /// Whether a thread that is between jobs has nothing to enter.
@@ -104,11 +117,11 @@ impl SubmitContext {
         self.0.is_none()
     }
 
-    fn parts(&mut self) -> (Option<&mut Trace>, &[UserContext]) {
+    fn with_parts<T>(&mut self, body: impl FnOnce(Option<&mut Trace>, &[UserContext]) -> T) -> T {
         match &mut self.0 {
-            None => (None, &[]),
-            Some(Carried::Trace(trace)) => (Some(trace), &[]),
-            Some(Carried::WithUsers(both)) => (both.0.as_mut(), &both.1),
+            None => body(None, &[]),
+            Some(Carried::Span(span)) => span.as_trace(|trace| body(Some(trace), &[])),
+            Some(Carried::More(both)) => body(both.0.as_mut(), &both.1),
         }
     }
 
@@ -119,26 +132,36 @@ impl SubmitContext {
         top_level: bool,
         body: &mut dyn FnMut() -> bool,
     ) -> Result<(), PanicPayload> {
-        let (trace, users) = self.parts();
         let mut restored = Ok(());
-        Trace::scope(trace, top_level, || {
-            if users.is_empty() {
-                return body();
-            }
-            let mut finished = true;
-            restored = catch(|| nest(users, &mut || finished = body()));
-            finished
+        self.with_parts(|trace, users| {
+            Trace::scope(trace, top_level, || {
+                if users.is_empty() {
+                    return body();
+                }
+                let mut finished = true;
+                restored = catch(|| nest(users, &mut || finished = body()));
+                finished
+            })
         })?;
         restored
+    }
+
+    #[inline]
+    pub(super) fn finish(self) {
+        if let Some(carried) = self.0 {
+            drop_contained(carried);
+        }
     }
 
     /// Calls `drop_work` in the span, come what may. Users' contexts are only for jobs that run.
     pub(super) fn finish_unrun(mut self, drop_work: impl FnOnce()) {
         let mut drop_work = Some(drop_work);
         let mut once = || drop_work.take().map(|call| call()).is_some();
-        if let Some(trace) = self.parts().0.filter(|trace| trace.has_span()) {
-            drop_contained(Trace::scope(Some(trace), false, &mut once));
-        }
+        self.with_parts(|trace, _| {
+            if let Some(trace) = trace.filter(|trace| trace.has_span()) {
+                drop_contained(Trace::scope(Some(trace), false, &mut once));
+            }
+        });
         once();
         drop_contained(self);
     }
@@ -156,7 +179,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn it_adds_at_most_four_words_to_a_job() {
-        assert!(size_of::<SubmitContext>() <= 32, "{} bytes", size_of::<SubmitContext>());
+    fn it_adds_at_most_two_words_to_a_job() {
+        assert!(size_of::<SubmitContext>() <= 16, "{} bytes", size_of::<SubmitContext>());
     }
 }

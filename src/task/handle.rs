@@ -14,6 +14,11 @@ use super::{
 };
 use crate::model::{Cause, ErrorKind, JobId, JoinError, Outcome};
 
+#[cold]
+fn already_taken() -> ! {
+    panic!("JoinHandle polled after completion")
+}
+
 /// A job's result, as a future. The job runs whether or not this is awaited, and dropping it
 /// detaches the job; see [`abort_on_drop`](Self::abort_on_drop) and
 /// [`auto_shed`](crate::Builder::auto_shed).
@@ -67,7 +72,19 @@ impl<T> JoinHandle<T> {
     pub(crate) fn take(&self) -> Result<T, JoinError> {
         let mut result = None;
         self.cell.take(&mut result);
-        result.unwrap_or_else(|| panic!("JoinHandle polled after completion"))
+        result.unwrap_or_else(|| already_taken())
+    }
+
+    /// The same, and cheaper if the pool has let go of the job.
+    #[inline]
+    fn take_as_owner(&mut self) -> Result<T, JoinError> {
+        let is_alone = Arc::strong_count(&self.cell) == 1;
+        let mut result = None;
+        match is_alone.then(|| Arc::get_mut(&mut self.cell)).flatten() {
+            Some(cell) => cell.take_alone(&mut result),
+            None => self.cell.take(&mut result),
+        }
+        result.unwrap_or_else(|| already_taken())
     }
 
     /// Cancels the job. If it has not started, it never will: its closure is dropped and its slot
@@ -210,7 +227,7 @@ impl<T> Future for JoinHandle<T> {
             }
             self.poll_finished(cx.waker())
         });
-        if finished.is_ready() { Poll::Ready(self.take()) } else { Poll::Pending }
+        if finished.is_ready() { Poll::Ready(self.take_as_owner()) } else { Poll::Pending }
     }
 }
 

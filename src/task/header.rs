@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Runtime, Scheduler};
+use super::{RuntimeId, Scheduler};
 use crate::base::slab::Slot;
 use crate::base::sync::atomic::{AtomicU32, Ordering};
 use crate::model::{Cause, JobId, JoinError, Origin};
@@ -40,19 +40,19 @@ pub(crate) struct Header {
     /// The pool that it was submitted to.
     pub(crate) pool: Arc<dyn Scheduler>,
     pub(crate) origin: Origin,
-    pub(crate) runtime: Runtime,
+    pub(crate) runtime: RuntimeId,
 }
 
 impl Header {
     #[inline]
-    pub(super) fn new(pool: Arc<dyn Scheduler>, origin: Origin) -> Self {
+    pub(super) fn new(pool: Arc<dyn Scheduler>, origin: Origin, runtime: RuntimeId) -> Self {
         Self {
             flags: AtomicU32::new(0),
             slot: AtomicU32::new(Slot::MAX),
             id: JobId::next(),
             pool,
             origin,
-            runtime: Runtime::current(),
+            runtime,
         }
     }
 
@@ -71,6 +71,12 @@ impl Header {
     #[inline]
     pub(super) fn set(&self, flags: u32) {
         self.flags.fetch_or(flags, Ordering::AcqRel);
+    }
+
+    /// With no other thread to race, a plain store does.
+    #[inline]
+    pub(super) fn set_alone(&mut self, flags: u32) {
+        self.flags.store(self.flags.load(Ordering::Relaxed) | flags, Ordering::Relaxed);
     }
 
     pub(super) fn clear(&self, flags: u32) {

@@ -25,7 +25,7 @@ pub use cancellation::CancellationToken;
 pub use handle::JoinHandle;
 
 pub(crate) use abort::withdraw;
-pub(crate) use async_runtime::{Runtime, with_budget};
+pub(crate) use async_runtime::{Runtime, RuntimeId, with_budget};
 pub(crate) use cancellation::{deadline_of, set_deadline};
 pub(crate) use cell::{Cell, Job};
 pub(crate) use context::{ContextHook, SubmitContext, context_hook};

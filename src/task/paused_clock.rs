@@ -18,10 +18,12 @@ pub(super) struct Hold {
 
 /// Holds the clock of the job's runtime until the job's handle has been woken.
 pub(crate) fn hold_paused_clock(job: &dyn Job) {
-    let runtime = job.header().runtime.0.as_ref();
+    let runtime = job.runtime();
     // Only that flavour can pause.
-    if let Some(runtime) =
-        runtime.filter(|runtime| runtime.runtime_flavor() == RuntimeFlavor::CurrentThread)
+    if let Some(runtime) = runtime
+        .0
+        .as_ref()
+        .filter(|runtime| runtime.runtime_flavor() == RuntimeFlavor::CurrentThread)
     {
         let mut hold = shared_hold(runtime);
         job.with_extras(&mut |extras| std::mem::swap(&mut extras.paused_clock, &mut hold));

@@ -12,6 +12,24 @@ pub(super) struct Trace {
     span: Option<span::Id>,
 }
 
+/// A [`Trace`] of the global subscriber, in a quarter of the room.
+pub(super) struct Span(Option<span::Id>);
+
+impl Span {
+    pub(super) fn as_trace<T>(&mut self, body: impl FnOnce(&mut Trace) -> T) -> T {
+        let mut trace = Trace { scoped: None, span: self.0.take() };
+        let value = body(&mut trace);
+        self.0 = trace.span.take();
+        value
+    }
+}
+
+impl Drop for Span {
+    fn drop(&mut self) {
+        drop(Trace { scoped: None, span: self.0.take() });
+    }
+}
+
 fn hold_current_span(subscriber: &Dispatch) -> Option<span::Id> {
     contain(|| subscriber.current_span().id().map(|id| subscriber.clone_span(id))).flatten()
 }
@@ -36,6 +54,11 @@ impl Trace {
             span: with_span.then(|| hold_current_span(scoped)).flatten(),
             scoped: Some(scoped.clone()),
         })
+    }
+
+    /// Moves its span out, if that is all that it carries.
+    pub(super) fn take_global(&mut self) -> Option<Span> {
+        self.scoped.is_none().then(|| Span(self.span.take()))
     }
 
     pub(super) fn has_span(&self) -> bool {

@@ -5,6 +5,7 @@
 
 mod aborting;
 mod completion;
+mod intake;
 mod spawning;
 mod stopping;
 mod support;

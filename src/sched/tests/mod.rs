@@ -5,6 +5,7 @@
 //! `groups` is a second such world, for lanes, keys, bytes and jobs that wait for room.
 
 mod groups;
+mod intake;
 mod invariants;
 mod random;
 mod rig;

@@ -94,3 +94,25 @@ fn an_idle_worker_lets_go_of_the_last_runtime() {
         assert_eq!(pool.stats().threads, 1);
     });
 }
+
+#[test]
+fn a_finished_jobs_handles_keep_nothing_of_a_dropped_runtime() {
+    watchdog(|| {
+        // The runtime's hooks last as long as its file descriptors do.
+        let (pool, alive) = (offlane::Builder::single().build().unwrap(), std::sync::Arc::new(()));
+        let held = std::sync::Arc::clone(&alive);
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        let built = runtime.on_thread_park(move || _ = &held).build().unwrap();
+        let handles = built.block_on(async {
+            let (unread, mut read) = (pool.submit(|| 1), pool.submit(String::new));
+            let aborted = pool.job().delay(std::time::Duration::MAX).submit(|| 2);
+            aborted.abort();
+            (&mut read).await.unwrap();
+            (unread.abort_handle(), unread, read, aborted)
+        });
+        drop((built, runtime));
+        crate::support::terminate(&pool);
+        assert_eq!(std::sync::Arc::strong_count(&alive), 1);
+        assert_eq!(handles.1.blocking_join().unwrap(), 1);
+    });
+}
