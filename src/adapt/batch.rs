@@ -4,6 +4,7 @@ use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
+use std::time::Instant;
 
 use super::batch_members::{End, Members, RunnerHandle};
 use super::batch_runner::Runner;
@@ -30,9 +31,12 @@ impl ThreadPoolExecutor {
     /// |---|---|
     /// | An item panics | That panic. No further items start. |
     /// | [`Batch::abort`], or dropping the batch | `Aborted`. Running items get their token set, and no further items start. |
-    /// | The batch is rejected or expires | That error. No item has run. |
+    /// | The batch is rejected, or expires before it starts | That error. No item has run. |
+    /// | Its deadline passes later | `Expired`, otherwise as for an abort. |
     /// | `shutdown` | An accepted batch finishes. |
     /// | `shutdown_now` | `ShutDown`, otherwise as for an abort. |
+    ///
+    /// Once the batch has started, no error counts as [rejected](JoinError::is_rejected).
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -53,7 +57,8 @@ impl ThreadPoolExecutor {
 }
 
 impl JobBuilder<'_> {
-    /// [`ThreadPoolExecutor::map`] with these options. A delay or a deadline concerns the batch's start.
+    /// [`ThreadPoolExecutor::map`] with these options. A delay or a `max_queue_wait` concerns the
+    /// batch's start, and `bytes` is for the whole batch.
     ///
     /// ```
     /// let doubled = offlane::default_pool().job().priority(-1).map([1, 2, 3], |n| n * 2);
@@ -75,7 +80,8 @@ impl JobBuilder<'_> {
         pool.submit(&first, &self.options, Claim::Policy);
         let id = first.id();
         members.enlist(first);
-        Batch { id, pool: Arc::clone(pool), members, awaited: None, outcome: None, resolved: false }
+        let (pool, deadline) = (Arc::clone(pool), self.options.deadline);
+        Batch { id, pool, deadline, members, awaited: None, outcome: None, resolved: false }
     }
 }
 
@@ -91,6 +97,7 @@ impl JobBuilder<'_> {
 pub struct Batch<R> {
     id: JobId,
     pool: Arc<Pool>,
+    deadline: Option<Instant>,
     members: Arc<Members<R>>,
     awaited: Option<RunnerHandle<R>>,
     outcome: Option<Result<Vec<R>, JoinError>>,
@@ -152,7 +159,21 @@ impl<R> Batch<R> {
             Some(Err(error)) if error.is_panic() => Err(error),
             _ if self.members.was_aborted() => stopped(Cause::Aborted),
             Some(Err(error)) if error.is_rejected() && !self.members.has_started() => Err(error),
-            _ => stopped(Cause::ShutDown),
+            // From here on the error may be that of a helper that never started, so it is no guide.
+            _ if self
+                .members
+                .stopped_at()
+                .zip(self.deadline)
+                .is_some_and(|(at, end)| at >= end) =>
+            {
+                stopped(Cause::CutShort(ErrorKind::Expired))
+            }
+            Some(Err(error))
+                if error.kind() == ErrorKind::SpawnFailed && !self.pool.is_shut_down() =>
+            {
+                stopped(Cause::CutShort(ErrorKind::SpawnFailed))
+            }
+            _ => stopped(Cause::CutShort(ErrorKind::ShutDown)),
         }
     }
 }
@@ -180,6 +201,13 @@ impl<R> Future for Batch<R> {
 
 impl<R> Drop for Batch<R> {
     fn drop(&mut self) {
+        // Only the wait for its start says anything about the caller's patience with the queue.
+        if let Some(runner) = &mut self.awaited {
+            runner.set_awaited(false);
+            if !self.members.has_started() {
+                runner.give_up();
+            }
+        }
         self.members.end(End::Stopped);
         while self.members.next_runner().is_some() {}
         drop_contained(self.outcome.take());

@@ -2,6 +2,7 @@
 
 use std::mem;
 use std::sync::Arc;
+use std::time::Instant;
 
 use crate::base::sync::Mutex;
 use crate::model::Outcome;
@@ -33,6 +34,7 @@ struct Roster<R> {
     unjoined: Vec<RunnerHandle<R>>,
     jobs: Vec<Arc<dyn Job>>,
     end: Option<End>,
+    ended_at: Option<Instant>,
     started: bool,
     aborted: bool,
 }
@@ -42,7 +44,14 @@ pub(super) struct Members<R>(Mutex<Roster<R>>);
 impl<R> Members<R> {
     pub(super) fn new() -> Self {
         let (unjoined, jobs) = Default::default();
-        Self(Mutex::new(Roster { unjoined, jobs, end: None, started: false, aborted: false }))
+        Self(Mutex::new(Roster {
+            unjoined,
+            jobs,
+            end: None,
+            ended_at: None,
+            started: false,
+            aborted: false,
+        }))
     }
 
     /// Puts a runner within reach of `end` before it is submitted: it may run, even to its end,
@@ -90,9 +99,14 @@ impl<R> Members<R> {
     /// Ends every runner, and those in the queue at once. The first call decides how.
     pub(super) fn end(&self, end: End) {
         let mut roster = self.0.lock();
+        roster.ended_at.get_or_insert_with(Instant::now);
         let (end, jobs) = (*roster.end.get_or_insert(end), mem::take(&mut roster.jobs));
         drop(roster);
         jobs.iter().for_each(|job| end.dismiss(job));
+    }
+
+    pub(super) fn stopped_at(&self) -> Option<Instant> {
+        self.0.lock().ended_at
     }
 
     pub(super) fn note_start(&self) {

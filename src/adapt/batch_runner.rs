@@ -11,7 +11,7 @@ use crate::base::contain::Contained;
 use crate::base::sync::Mutex;
 use crate::model::{Options, Start};
 use crate::runtime::Pool;
-use crate::sched::Claim;
+use crate::sched::{Advice, Claim, Team};
 use crate::task::{CancellationToken, Work};
 
 /// A batch is cut into this many pieces: fine enough to balance uneven items, and few enough that
@@ -42,6 +42,8 @@ struct Progress<T, R> {
     unfinished: usize,
     /// Runners that have started and will look for pieces again.
     runners: usize,
+    /// The part of `runners` that has yielded.
+    queued: usize,
     /// Doubles with each helper that is offered, and is zero again when one starts.
     recruit_pause: Tick,
     recruit_at: Tick,
@@ -58,7 +60,15 @@ impl<T, R> Progress<T, R> {
         }));
         unclaimed.reverse();
         let results = iter::repeat_with(Vec::new).take(count).collect();
-        Self { unclaimed, results, unfinished: count, runners: 0, recruit_pause: 0, recruit_at: 0 }
+        Self {
+            unclaimed,
+            results,
+            unfinished: count,
+            runners: 0,
+            queued: 0,
+            recruit_pause: 0,
+            recruit_at: 0,
+        }
     }
 
     /// The next piece. A runner that gets none has signed off.
@@ -67,13 +77,14 @@ impl<T, R> Progress<T, R> {
         self.unclaimed.pop()
     }
 
-    fn wants_helper(&self, now: Tick) -> bool {
-        !self.unclaimed.is_empty() && now >= self.recruit_at
-    }
-
-    fn note_offer(&mut self, now: Tick) {
-        self.recruit_pause = (self.recruit_pause * 2).clamp(TIME_SLICE, MAX_RECRUIT_PAUSE);
-        self.recruit_at = now + self.recruit_pause;
+    /// A yes counts as an offer.
+    fn may_offer_helper(&mut self, now: Tick) -> bool {
+        let may = !self.unclaimed.is_empty() && now >= self.recruit_at;
+        if may {
+            self.recruit_pause = (self.recruit_pause * 2).clamp(TIME_SLICE, MAX_RECRUIT_PAUSE);
+            self.recruit_at = now + self.recruit_pause;
+        }
+        may
     }
 
     fn sign_on(&mut self) {
@@ -94,6 +105,8 @@ pub(super) struct Runner<T, F, R> {
     task: Contained<Arc<Task<T, F, R>>>,
     /// The first runner cuts the items into pieces, so that the submitter's thread does not have to.
     uncut: Option<Vec<T>>,
+    /// The first runner holds the batch's declared bytes, if any, so it stays while pieces are left.
+    holds_bytes: bool,
     /// If it ends like this, items may be lost, and the batch has failed.
     responsible: bool,
 }
@@ -107,25 +120,37 @@ impl<T: Send + 'static, F: Fn(T) -> R + Send + Sync + 'static, R: Send + 'static
     ) -> Self {
         let (progress, pool) = (Mutex::new(Progress::new(Vec::new())), Arc::clone(job.pool.pool()));
         let helper_options =
-            Options { start: Start::Now, max_wait: Some(NEVER), ..job.options.clone() };
-        Self::new(Arc::new(Task { map, progress, members, pool, helper_options }), Some(items))
+            Options { start: Start::Now, max_wait: Some(NEVER), bytes: 0, ..job.options.clone() };
+        let mut first = Self::new(Arc::new(Task { map, progress, members, pool, helper_options }));
+        (first.uncut, first.holds_bytes) = (Some(items), job.options.bytes > 0);
+        first
     }
 
-    fn new(task: Arc<Task<T, F, R>>, uncut: Option<Vec<T>>) -> Self {
-        Self { task: Contained::new(task), uncut, responsible: false }
+    fn new(task: Arc<Task<T, F, R>>) -> Self {
+        Self { task: Contained::new(task), uncut: None, holds_bytes: false, responsible: false }
     }
 
-    /// Starts one more runner if there is a thread and a piece for it. That one does the same.
-    fn recruit(&self, now: Tick) {
-        let Task { pool, progress, members, helper_options, .. } = &**self.task;
-        let wanted = progress.lock().wants_helper(now);
-        if wanted && pool.read(|state, id| state.has_spare_thread(id)) {
-            progress.lock().note_offer(now);
-            let helper = pool.package_work(helper_options, Self::new(Arc::clone(&self.task), None));
+    /// Asks `pool` what to do with this thread. If another is free and there is a piece for it, starts
+    /// one more runner, which does the same.
+    fn look_around(&self, pool: &Arc<Pool>) -> Advice {
+        let Task { progress, members, helper_options: options, .. } = &**self.task;
+        let team =
+            Team { priority: options.priority, key: options.key, queued: progress.lock().queued };
+        let now = pool.clock().now();
+        let advice = pool.read(|state, id| state.advise(id, team, now));
+        if advice == Advice::Grow && progress.lock().may_offer_helper(self.task.pool.clock().now())
+        {
+            let mut options = options.clone();
+            if !Arc::ptr_eq(pool, &self.task.pool) {
+                options.origin.label =
+                    options.origin.label().map(|label| pool.labels.intern(label));
+            }
+            let helper = pool.package_work(&options, Self::new(Arc::clone(&self.task)));
             members.announce(&helper);
-            pool.submit(&helper, helper_options, Claim::SpareThread);
+            pool.submit(&helper, &options, Claim::SpareThread);
             members.enlist(helper);
         }
+        advice
     }
 
     /// Works until there is nothing left to take, the batch is stopped, or another job needs the thread.
@@ -134,27 +159,31 @@ impl<T: Send + 'static, F: Fn(T) -> R + Send + Sync + 'static, R: Send + 'static
         let (mut stride, mut last_look) = (1, task.pool.clock().now());
         let mut slice_ends = last_look + TIME_SLICE;
         let mut next = task.progress.lock().claim();
-        self.recruit(last_look);
+        let moved_to = task.pool.moved_to();
+        let pool = moved_to.as_ref().unwrap_or(&task.pool);
+        self.look_around(pool);
         'pieces: while let Some(mut piece) = next {
             piece.results.reserve_exact(piece.items.len());
             while piece.items.len() > 0 {
                 // A stopped runner ends below. In the queue, it would keep the batch from resolving.
                 if last_look >= slice_ends && !token.is_cancelled() {
                     slice_ends = last_look + TIME_SLICE;
-                    let (jobs_wait, waiters) = task.pool.read(|state, id| {
-                        (state.is_contended(id, i32::MIN), state.levels(id).waiters)
-                    });
+                    let advice = self.look_around(pool);
                     let mut progress = task.progress.lock();
-                    if jobs_wait || (waiters > 0 && progress.runners > 1) {
-                        progress.unclaimed.push(piece);
-                        if progress.runners == 1 {
+                    let may_end = progress.runners > 1 && !self.holds_bytes;
+                    match advice {
+                        Advice::Shrink { .. } if may_end => {
+                            progress.unclaimed.push(piece);
+                            progress.runners -= 1;
+                            break 'pieces;
+                        }
+                        Advice::Shrink { has_place: true } | Advice::TakeTurns => {
+                            progress.unclaimed.push(piece);
+                            progress.queued += 1;
                             return ControlFlow::Continue(());
                         }
-                        progress.runners -= 1;
-                        break 'pieces;
+                        _ => {}
                     }
-                    drop(progress);
-                    self.recruit(last_look);
                 }
                 for item in piece.items.by_ref().take(stride) {
                     if token.is_cancelled() {
@@ -200,7 +229,9 @@ impl<T: Send + 'static, F: Fn(T) -> R + Send + Sync + 'static, R: Send + 'static
             self.task.members.note_start();
             *self.task.progress.lock() = Progress::new(items);
         }
-        if !mem::replace(&mut self.responsible, true) {
+        if mem::replace(&mut self.responsible, true) {
+            self.task.progress.lock().queued -= 1;
+        } else {
             self.task.progress.lock().sign_on();
         }
         self.work().map_continue(|()| self)

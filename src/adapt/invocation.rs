@@ -9,11 +9,13 @@ use std::time::Duration;
 use std::{io, mem, vec};
 
 use super::JobSet;
+use super::feeder::Feeder;
 use crate::api::{JobBuilder, ThreadPoolExecutor};
 use crate::base::clock::{Tick, ticks};
+use crate::base::contain::drop_contained;
 use crate::base::sync::Mutex;
 use crate::model::{Cause, JobId, JoinError, Outcome, Start};
-use crate::runtime::{Reserve, Watch};
+use crate::runtime::Watch;
 use crate::sched::Until;
 use crate::task::{Job, JoinHandle, current_pool};
 
@@ -43,13 +45,13 @@ fn win(race: &Mutex<Race>) {
 pub(super) struct Invocation<F, T> {
     pool: ThreadPoolExecutor,
     unsubmitted: Enumerate<vec::IntoIter<F>>,
-    /// Dropped before `submitted`, so that the slots which that frees pass on.
-    reserve: Reserve,
+    /// Dropped before `submitted`, or aborting those jobs would make room for the one in line.
+    feeder: Feeder,
     submitted: JobSet<T>,
     max_submitted: usize,
     positions: HashMap<JobId, usize>,
     race: Arc<Mutex<Race>>,
-    wins: fn(&T) -> bool,
+    wins: Option<fn(&T) -> bool>,
     steps_left: usize,
     limit: Tick,
     deadline: Tick,
@@ -63,7 +65,7 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Invocation<F, T> {
         job: JobBuilder<'_>,
         jobs: impl IntoIterator<Item = F>,
         limit: Duration,
-        wins: fn(&T) -> bool,
+        wins: Option<fn(&T) -> bool>,
     ) -> Self {
         let pool = job.pool.pool();
         let deadline = pool.clock().after(limit);
@@ -75,7 +77,7 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Invocation<F, T> {
         Self {
             pool: job.pool.clone(),
             unsubmitted: Vec::from_iter(jobs).into_iter().enumerate(),
-            reserve: job.clone().reserve(),
+            feeder: Feeder::new(job.clone()),
             submitted: JobSet::new(),
             max_submitted,
             positions: HashMap::new(),
@@ -135,16 +137,21 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Invocation<F, T> {
         if self.unsubmitted.len() == 0 || is_at_limit || self.race.lock().is_won {
             return Poll::Pending;
         }
-        let permit = ready!(self.reserve.poll_permit(cx.waker()));
+        ready!(self.feeder.poll_ready(cx.waker()));
         let (position, job) = self.unsubmitted.next().expect("checked above");
-        let (race, wins) = (Arc::downgrade(&self.race), self.wins);
-        let handle = self.reserve.package(move || {
-            let value = job();
-            race.upgrade().filter(|_| wins(&value)).inspect(|race| win(race));
-            value
-        });
-        permit.spend(&handle);
-        self.race.lock().jobs.insert(position, handle.job());
+        let handle = match self.wins {
+            None => self.feeder.submit(job),
+            Some(wins) => {
+                let race = Arc::downgrade(&self.race);
+                let handle = self.feeder.submit(move || {
+                    let value = job();
+                    race.upgrade().filter(|_| wins(&value)).inspect(|race| win(race));
+                    value
+                });
+                self.race.lock().jobs.insert(position, handle.job());
+                handle
+            }
+        };
         self.positions.insert(self.submitted.insert(handle).id(), position);
         Poll::Ready(())
     }
@@ -165,5 +172,12 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Invocation<F, T> {
             };
             JoinError::new(id.unwrap_or_else(JobId::next), &self.pool.pool().common.name, cause)
         }
+    }
+}
+
+impl<F, T> Drop for Invocation<F, T> {
+    /// One at a time: a destructor's panic must not cost the caller the results.
+    fn drop(&mut self) {
+        self.unsubmitted.by_ref().for_each(drop_contained);
     }
 }

@@ -45,7 +45,7 @@ where
 impl ThreadPoolExecutor {
     /// Runs all `jobs` and gives each one's own result, in their order.
     ///
-    /// Jobs wait for slots as in [`reserve`](Self::reserve), so there may be more than the queue
+    /// Jobs [wait for room](JobBuilder::wait_for_room), so there may be more than the queue
     /// holds. `limit` after this call, those that have not finished are aborted and give `Expired`;
     /// `Duration::MAX` means no limit. Dropping the future aborts them too.
     ///
@@ -118,7 +118,7 @@ impl JobBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        all(Invocation::new(self, jobs, limit, |_| false))
+        all(Invocation::new(self, jobs, limit, None))
     }
 
     /// [`ThreadPoolExecutor::invoke_any`] with these options for each job.
@@ -141,7 +141,7 @@ impl JobBuilder<'_> {
         T: Send + 'static,
         E: Send + 'static,
     {
-        any(Invocation::new(self, jobs, limit, Result::is_ok))
+        any(Invocation::new(self, jobs, limit, Some(Result::is_ok)))
     }
 }
 

@@ -10,6 +10,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use futures_core::Stream;
 
 use super::default_pool;
+use crate::base::contain::drop_contained;
 use crate::base::sync::Mutex;
 use crate::model::{JobId, JoinError};
 use crate::task::{AbortHandle, JoinHandle, with_budget};
@@ -56,6 +57,8 @@ impl Wake for Notice {
 pub struct JobSet<T> {
     jobs: HashMap<JobId, JoinHandle<T>>,
     finished: Arc<Mutex<Finished>>,
+    /// The last poll found no result. Dropping the set then counts as a caller leaving.
+    is_awaited: bool,
 }
 
 impl<T> JobSet<T> {
@@ -65,7 +68,7 @@ impl<T> JobSet<T> {
     /// assert!(offlane::JobSet::<()>::new().is_empty());
     /// ```
     pub fn new() -> Self {
-        Self { jobs: HashMap::new(), finished: Arc::default() }
+        Self { jobs: HashMap::new(), finished: Arc::default(), is_awaited: false }
     }
 
     /// Adds a job, however it was submitted.
@@ -74,7 +77,8 @@ impl<T> JobSet<T> {
     /// let mut set = offlane::JobSet::new();
     /// set.insert(offlane::default_pool().job().priority(1).submit(|| 42));
     /// ```
-    pub fn insert(&mut self, handle: JoinHandle<T>) -> AbortHandle {
+    pub fn insert(&mut self, mut handle: JoinHandle<T>) -> AbortHandle {
+        handle.set_awaited(false);
         let abort_handle = handle.abort_handle();
         let waker =
             Waker::from(Arc::new(Notice { id: handle.id(), finished: Arc::clone(&self.finished) }));
@@ -256,7 +260,7 @@ impl<T> JobSet<T> {
     /// ```
     pub fn detach_all(&mut self) {
         self.jobs.clear();
-        self.finished = Arc::default();
+        (self.finished, self.is_awaited) = (Arc::default(), false);
     }
 
     pub(super) fn pop_finished(&mut self) -> Option<JoinHandle<T>> {
@@ -266,12 +270,14 @@ impl<T> JobSet<T> {
 
     /// With `None`, `waker` is woken when the next job finishes.
     pub(super) fn pop_finished_or_register(&mut self, waker: &Waker) -> Option<JoinHandle<T>> {
-        self.pop_finished().or_else(|| {
+        let next = self.pop_finished().or_else(|| {
             let waker = waker.clone();
             let replaced = self.finished.lock().waker.replace(waker);
-            drop(replaced);
+            drop_contained(replaced);
             self.pop_finished()
-        })
+        });
+        self.is_awaited = next.is_none();
+        next
     }
 
     /// The handle of the next job to finish, with its result still in it.
@@ -326,7 +332,12 @@ impl<T> FromIterator<JoinHandle<T>> for JobSet<T> {
 
 impl<T> Drop for JobSet<T> {
     fn drop(&mut self) {
+        if self.is_awaited {
+            self.jobs.values().for_each(JoinHandle::give_up);
+        }
         self.abort_all();
+        let waker = self.finished.lock().waker.take();
+        drop_contained(waker);
     }
 }
 

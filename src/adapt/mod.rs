@@ -4,6 +4,7 @@ mod batch;
 mod batch_members;
 mod batch_runner;
 mod default_pool;
+mod feeder;
 #[cfg(feature = "fs")]
 pub mod fs;
 mod invocation;
@@ -12,6 +13,7 @@ mod io;
 mod job_set;
 mod periodic;
 mod schedule;
+mod series;
 mod stream;
 #[cfg(feature = "tower")]
 mod tower;

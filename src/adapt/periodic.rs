@@ -1,50 +1,20 @@
-//! Jobs that repeat. Each run is an ordinary job, submitted when the one before it has ended.
+//! Jobs that repeat, as the caller sees them.
 
-use std::collections::VecDeque;
 use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll};
 
 use futures_core::Stream;
 
-use super::{Schedule, wake_driven};
+use super::Schedule;
+use super::series::{self, Control, Results};
 use crate::api::JobBuilder;
-use crate::base::clock::Tick;
-use crate::base::contain::{Contained, contain};
+use crate::base::contain::drop_contained;
 use crate::base::sync::Mutex;
-use crate::model::{BuildError, ErrorKind, JoinError, Options, Start};
-use crate::runtime::{Permit, Pool, Reserve, Watch};
-use crate::sched::{Claim, Until};
-use crate::task::{AbortHandle, JoinHandle};
-
-/// How many unread results are kept.
-const HISTORY: usize = 64;
-
-/// The least time from a refused run to the next, or a tiny period would spin on a full pool.
-const PAUSE_AFTER_REFUSAL: Tick = 1_000_000;
-
-/// A run gives `None` if it found the series detached.
-type Run<T> = JoinHandle<Option<T>>;
-
-struct Status<T> {
-    unread: VecDeque<Run<T>>,
-    reader: Option<Waker>,
-    detached: bool,
-    ended: bool,
-    aborted: bool,
-    current_run: Option<AbortHandle>,
-    /// Set while the series waits outside the queue.
-    series: Option<Waker>,
-}
-
-impl<T> Status<T> {
-    /// Takes out the oldest result if one more would be too many.
-    fn make_room(&mut self) -> Option<Run<T>> {
-        (self.unread.len() >= HISTORY).then(|| self.unread.pop_front()).flatten()
-    }
-}
+use crate::model::{BuildError, BuildErrorKind, JoinError};
+use crate::task::{AbortHandle, Abortable};
 
 impl JobBuilder<'_> {
     /// Runs `job` again and again on `schedule`, each time with these options. The first run is due
@@ -52,10 +22,11 @@ impl JobBuilder<'_> {
     ///
     /// The next run waits in the queue as a delayed job. If the queue has no room for it, it is
     /// offered when it is due instead. A run that is refused or expires is reported like any job,
-    /// no policy applies to it, and the series goes on.
+    /// no policy applies to it, and the series goes on. The run after a refused one waits for room.
     ///
-    /// The series ends with shutdown, with a [panic](Schedule::continue_after_panic), or if no timer
-    /// thread can be started: that error is its last item. [`Periodic::abort`] ends it without one.
+    /// The series ends with shutdown, at its [`deadline`](Self::deadline), with a
+    /// [panic](Schedule::continue_after_panic), or if no timer thread can be started: that error is
+    /// its last item. [`Periodic::abort`] ends it without one.
     ///
     /// # Errors
     ///
@@ -82,133 +53,14 @@ impl JobBuilder<'_> {
         if schedule.period == 0 {
             let problem = "a periodic job's period is zero; give it one above zero";
             return Err(BuildError::new(
-                crate::model::BuildErrorKind::InvalidValue,
+                BuildErrorKind::InvalidValue,
                 &self.pool.pool().common.name,
                 problem,
             ));
         }
-        let status = Arc::new(Mutex::new(Status {
-            unread: VecDeque::new(),
-            reader: None,
-            detached: false,
-            ended: false,
-            aborted: false,
-            current_run: None,
-            series: None,
-        }));
-        let pool = self.pool.pool();
-        let series = Series {
-            pool: Arc::clone(pool),
-            options: self.options.located(),
-            schedule,
-            status: Arc::clone(&status),
-        };
-        wake_driven::start(pool, series.run(Arc::new(Mutex::new(Contained::new(Box::new(job))))));
-        Ok(Periodic { status })
-    }
-}
-
-/// Runs take turns with it, so its lock is never contended.
-type SharedJob<T> = Arc<Mutex<Contained<Box<dyn FnMut() -> T + Send>>>>;
-
-struct Series<T> {
-    pool: Arc<Pool>,
-    options: Options,
-    schedule: Schedule,
-    status: Arc<Mutex<Status<T>>>,
-}
-
-impl<T: Send + 'static> Series<T> {
-    async fn run(self, job: SharedJob<T>) {
-        let clock = self.pool.clock();
-        let began = clock.now();
-        // A start that has passed means now, and leaves no ticks to catch up on.
-        let mut due = self.options.start.due(clock, began).max(began);
-        let last_run = loop {
-            let options = Options { start: Start::at_tick(due, clock), ..self.options.clone() };
-            let permit = Reserve::new(&self.pool, options.clone()).now_or_never();
-            if permit.is_none() && !self.pool.is_shut_down() {
-                self.sleep_until(due).await;
-            }
-            let Some(run) = self.submit(&job, permit, &options) else { break None };
-            poll_fn(|cx| run.poll_finished(cx.waker())).await;
-
-            let now = clock.now();
-            due = match run.error_kind() {
-                None => self.schedule.next(due, now),
-                Some(ErrorKind::Panicked) if self.schedule.survives_panics => {
-                    self.schedule.next(due, now)
-                }
-                Some(ErrorKind::Aborted) => break None,
-                Some(ErrorKind::Panicked | ErrorKind::ShutDown) => break Some(run),
-                // Only without a timer thread does a run end before it is due.
-                Some(_) if now < due => break Some(run),
-                Some(_) => self.schedule.next(due, now).max(now + PAUSE_AFTER_REFUSAL),
-            };
-            self.report(Some(run), false);
-        };
-        drop(job);
-        self.report(last_run, true);
-    }
-
-    /// Returns `None` if the series has been aborted.
-    fn submit(
-        &self,
-        job: &SharedJob<T>,
-        permit: Option<Permit>,
-        options: &Options,
-    ) -> Option<Run<T>> {
-        if self.status.lock().aborted {
-            return None;
-        }
-        let (job, status) = (Arc::clone(job), Arc::clone(&self.status));
-        let run = self.pool.package(options, move || {
-            let value = (**job.lock())();
-            // Unwanted results are dropped here, while the worker still counts as busy.
-            let mut status = status.lock();
-            let (oldest, wanted) = (status.make_room(), !status.detached);
-            drop((status, oldest));
-            wanted.then_some(value)
-        });
-        match permit {
-            Some(permit) => permit.spend(&run),
-            None => self.pool.submit(&run, options, Claim::Try),
-        }
-        let mut status = self.status.lock();
-        let (previous, aborted) = (status.current_run.replace(run.abort_handle()), status.aborted);
-        drop((status, previous));
-        if aborted {
-            run.abort();
-        }
-        Some(run)
-    }
-
-    async fn sleep_until(&self, due: Tick) {
-        let mut alarm = Watch::new(&self.pool, Until::Terminated, due);
-        poll_fn(|cx| {
-            let mut status = self.status.lock();
-            if status.aborted {
-                return Poll::Ready(());
-            }
-            status.series = Some(cx.waker().clone());
-            drop(status);
-            alarm.poll(cx.waker())
-        })
-        .await;
-        self.status.lock().series = None;
-    }
-
-    /// A result that nobody will read is dropped with its handle, which reports an unread panic.
-    fn report(&self, mut run: Option<Run<T>>, ended: bool) {
-        let mut status = self.status.lock();
-        let oldest = run.is_some().then(|| status.make_room());
-        if !status.detached {
-            status.unread.extend(run.take());
-        }
-        status.ended = ended;
-        let reader = status.reader.take();
-        drop((status, run, oldest));
-        contain(|| reader.map(Waker::wake));
+        let (control, results) =
+            series::start(self.pool.pool(), self.options.located(), schedule, job);
+        Ok(Periodic { control, results })
     }
 }
 
@@ -228,7 +80,8 @@ impl<T: Send + 'static> Series<T> {
 /// # Ok(()) }
 /// ```
 pub struct Periodic<T> {
-    status: Arc<Mutex<Status<T>>>,
+    control: Arc<Control>,
+    results: Arc<Mutex<Results<T>>>,
 }
 
 impl<T> Periodic<T> {
@@ -257,16 +110,24 @@ impl<T> Periodic<T> {
     /// # Ok(()) }
     /// ```
     pub fn abort(&self) {
-        let mut status = self.status.lock();
-        status.aborted = true;
-        let (run, series) = (status.current_run.take(), status.series.take());
-        drop(status);
-        if let Some(run) = run {
-            run.abort();
-        }
-        if let Some(series) = series {
-            series.wake();
-        }
+        self.control.abort();
+    }
+
+    /// A handle that can [`abort`](Self::abort) the series from elsewhere, even after this has been
+    /// dropped. It is finished once the series has ended, and its id is no run's.
+    ///
+    /// ```
+    /// let hour = std::time::Duration::from_secs(3600);
+    /// let hourly = offlane::default_pool().job().delay(hour).repeat(offlane::Schedule::fixed_delay(hour), || ())?;
+    /// let remote = hourly.abort_handle();
+    /// drop(hourly);
+    /// remote.abort();
+    /// assert!(remote.is_finished());
+    /// # Ok::<(), offlane::BuildError>(())
+    /// ```
+    #[must_use]
+    pub fn abort_handle(&self) -> AbortHandle {
+        AbortHandle::of(Arc::clone(&self.control) as _)
     }
 }
 
@@ -275,24 +136,26 @@ impl<T> Stream for Periodic<T> {
 
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let waker = cx.waker().clone();
-        let mut status = self.status.lock();
-        let run = status.unread.pop_front();
-        if run.is_some() || status.ended {
-            drop(status);
+        let mut results = self.results.lock();
+        let run = results.unread.pop_front();
+        if run.is_some() || self.control.is_finished() {
+            drop(results);
             return Poll::Ready(run.and_then(|run| run.take().transpose()));
         }
-        let replaced = status.reader.replace(waker);
-        drop((status, replaced));
+        let replaced = results.reader.replace(waker);
+        drop(results);
+        drop_contained(replaced);
         Poll::Pending
     }
 }
 
 impl<T> Drop for Periodic<T> {
     fn drop(&mut self) {
-        let mut status = self.status.lock();
-        status.detached = true;
-        let leftovers = (std::mem::take(&mut status.unread), status.reader.take());
-        drop((status, leftovers));
+        let mut results = self.results.lock();
+        results.detached = true;
+        let (unread, reader) = (std::mem::take(&mut results.unread), results.reader.take());
+        drop((results, unread));
+        drop_contained(reader);
     }
 }
 

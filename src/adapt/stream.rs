@@ -10,18 +10,23 @@ use futures_core::{FusedStream, Stream};
 use pin_project_lite::pin_project;
 
 use super::JobSet;
+use super::feeder::Feeder;
 use crate::api::{JobBuilder, ThreadPoolExecutor};
 use crate::model::JoinError;
-use crate::runtime::Reserve;
-use crate::task::AbortOnDrop;
+use crate::task::JoinHandle;
 
 /// Enough finished results can wait behind a slow item for the other threads to stay busy.
 const IN_FLIGHT_PER_THREAD: usize = 4;
 const MAX_DEFAULT_IN_FLIGHT: usize = 4096;
 
+/// However high `max_in_flight` is, a poll ends after this many submissions.
+const MAX_ITEMS_PER_POLL: usize = MAX_DEFAULT_IN_FLIGHT;
+
 /// The jobs whose results have not been yielded.
 struct InFlight<R> {
-    ordered: VecDeque<AbortOnDrop<R>>,
+    ordered: VecDeque<JoinHandle<R>>,
+    /// The last poll of `ordered` found no result. Dropping it then counts as a caller leaving.
+    is_awaited: bool,
     unordered: JobSet<R>,
 }
 
@@ -34,7 +39,9 @@ impl<R> InFlight<R> {
         let Some(first) = self.ordered.front_mut() else {
             return Pin::new(&mut self.unordered).poll_next(cx);
         };
+        self.is_awaited = true;
         let result = ready!(Pin::new(first).poll(cx));
+        self.is_awaited = false;
         self.ordered.pop_front();
         Poll::Ready(Some(result))
     }
@@ -43,7 +50,13 @@ impl<R> InFlight<R> {
 impl<R> Drop for InFlight<R> {
     fn drop(&mut self) {
         // Last first, or the running jobs would free threads for the queued ones.
-        while self.ordered.pop_back().is_some() {}
+        while let Some(mut job) = self.ordered.pop_back() {
+            job.set_awaited(false);
+            if self.is_awaited {
+                job.give_up();
+            }
+            job.abort();
+        }
     }
 }
 
@@ -68,9 +81,8 @@ pin_project! {
         #[pin]
         source: S,
         source_ended: bool,
-        // Taken before its slot is reserved, so that a quiet source holds no slot.
-        next_item: Option<S::Item>,
-        reserve: Reserve,
+        // Dropped before `in_flight`, or aborting those jobs would make room for the one in line.
+        feeder: Feeder,
         in_flight: InFlight<R>,
         max_in_flight: usize,
         keep_order: bool,
@@ -84,7 +96,7 @@ impl ThreadPoolExecutor {
     /// Runs `map` on each item of `source` as a job, and yields the results in the items' order.
     ///
     /// Items are taken only as fast as the pool and the consumer allow, so memory stays flat. Each
-    /// waits for its slot as in [`reserve`](Self::reserve), and is never refused for lack of room.
+    /// [waits for room](JobBuilder::wait_for_room), and is never refused for lack of it.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -128,13 +140,16 @@ impl JobBuilder<'_> {
         MapStream {
             source,
             source_ended: false,
-            next_item: None,
-            in_flight: InFlight { ordered: VecDeque::new(), unordered: JobSet::new() },
+            in_flight: InFlight {
+                ordered: VecDeque::new(),
+                is_awaited: false,
+                unordered: JobSet::new(),
+            },
             max_in_flight: threads.saturating_mul(IN_FLIGHT_PER_THREAD).min(MAX_DEFAULT_IN_FLIGHT),
             keep_order: true,
             map: Arc::new(map),
             pool: self.pool.clone(),
-            reserve: self.reserve().past_waiter_limit(),
+            feeder: Feeder::new(self.past_waiter_limit()),
         }
     }
 }
@@ -187,18 +202,21 @@ where
     /// Submits items until the source, the pool or the limit says stop.
     fn feed(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let mut this = self.project();
+        let most = this.in_flight.len().saturating_add(MAX_ITEMS_PER_POLL);
         while !*this.source_ended && this.in_flight.len() < *this.max_in_flight {
-            if this.next_item.is_none() {
-                *this.next_item = ready!(this.source.as_mut().poll_next(cx));
-                *this.source_ended = this.next_item.is_none();
-                continue;
+            if this.in_flight.len() == most {
+                cx.waker().wake_by_ref();
+                return Poll::Pending;
             }
-            let permit = ready!(this.reserve.poll_permit(cx.waker()));
-            let (item, map) = (this.next_item.take().expect("checked above"), Arc::clone(this.map));
-            let handle = this.reserve.package(move || map(item));
-            permit.spend(&handle);
+            ready!(this.feeder.poll_ready(cx.waker()));
+            let Some(item) = ready!(this.source.as_mut().poll_next(cx)) else {
+                *this.source_ended = true;
+                break;
+            };
+            let map = Arc::clone(this.map);
+            let handle = this.feeder.submit(move || map(item));
             if *this.keep_order {
-                this.in_flight.ordered.push_back(handle.abort_on_drop());
+                this.in_flight.ordered.push_back(handle);
             } else {
                 this.in_flight.unordered.insert(handle);
             }
@@ -219,11 +237,7 @@ where
         let _ = self.as_mut().feed(cx);
         let this = self.project();
         match ready!(this.in_flight.poll_next(cx)) {
-            Some(result) => {
-                // The consumer may now wait for this pool itself, and must not find its slot given to us.
-                this.reserve.leave_line();
-                Poll::Ready(Some(result))
-            }
+            Some(result) => Poll::Ready(Some(result)),
             None if *this.source_ended => Poll::Ready(None),
             None => Poll::Pending,
         }
@@ -231,7 +245,7 @@ where
 
     fn size_hint(&self) -> (usize, Option<usize>) {
         let (least, most) = if self.source_ended { (0, Some(0)) } else { self.source.size_hint() };
-        let taken = self.in_flight.len() + usize::from(self.next_item.is_some());
+        let taken = self.in_flight.len();
         (least.saturating_add(taken), most.and_then(|most| most.checked_add(taken)))
     }
 }
@@ -250,7 +264,10 @@ where
 impl<S: Stream, F, R> fmt::Debug for MapStream<S, F, R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("MapStream")
-            .field("in_flight", &self.in_flight.len())
+            .field(
+                "in_flight",
+                &(self.in_flight.len() - usize::from(self.feeder.has_job_in_line())),
+            )
             .finish_non_exhaustive()
     }
 }

@@ -2,15 +2,14 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 use tower_layer::Layer;
 use tower_service::Service;
 
 use crate::api::{JobBuilder, ThreadPoolExecutor};
 use crate::model::{JoinError, Options};
-use crate::runtime::{Permit, Reserve};
-use crate::sched::Claim;
+use crate::runtime::Readiness;
 use crate::task::AbortOnDrop;
 
 /// Turns a blocking function into a [`PoolService`], at the bottom of a `ServiceBuilder`.
@@ -68,20 +67,21 @@ impl<F> Layer<F> for PoolLayer {
 
 impl PoolLayer {
     fn service<F>(&self, handler: Arc<F>) -> PoolService<F> {
-        let reserve = Reserve::new(self.pool.pool(), self.options.clone());
-        PoolService { layer: self.clone(), handler, reserve, permit: None }
+        let readiness = Readiness::new(self.pool.pool(), self.options.clone());
+        PoolService { layer: self.clone(), handler, readiness }
     }
 }
 
 /// A tower service that runs a blocking function on a pool for each request.
 ///
-/// `poll_ready` reserves a slot, so `load_shed` above it sheds exactly when the pool is full.
-/// Dropping the response future aborts the job, so `timeout` above it frees the slot. `poll_ready`
-/// fails only after shutdown; if too many are waiting, that request alone fails.
+/// `poll_ready` reserves a slot, so `load_shed` above it sheds when the pool is full. Dropping the
+/// response future aborts the job, so `timeout` above it frees the slot. `poll_ready` fails only
+/// after shutdown; if too many are waiting, or `auto_shed` refuses, that request alone fails.
 ///
-/// As with tower's own concurrency limit, a service that was polled keeps its slot, or its place in
-/// line, until it is called or dropped. Clones start with neither. A call without `poll_ready` is
-/// an ordinary `submit`.
+/// A service holds a slot only from reporting ready until it is called or dropped. While it waits
+/// it has a place in line, and is woken when there is room. If others take that room first twice,
+/// it reports ready anyway, and its request waits in that place. Clones start with neither slot nor
+/// place. A call without `poll_ready` is an ordinary `submit`.
 ///
 /// ```
 /// # #[tokio::main] async fn main() -> Result<(), offlane::JoinError> {
@@ -94,8 +94,7 @@ impl PoolLayer {
 pub struct PoolService<F> {
     layer: PoolLayer,
     handler: Arc<F>,
-    reserve: Reserve,
-    permit: Option<Permit>,
+    readiness: Readiness,
 }
 
 impl<F> PoolService<F> {
@@ -121,23 +120,12 @@ where
     type Future = AbortOnDrop<Response>;
 
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), JoinError>> {
-        if self.permit.is_none() {
-            let permit = ready!(self.reserve.poll_permit(cx.waker()));
-            // To tower, an error here means that the service is finished for good.
-            self.permit = Some(if permit.is_shut_down() { permit.granted()? } else { permit });
-        }
-        Poll::Ready(Ok(()))
+        self.readiness.poll(cx.waker())
     }
 
     fn call(&mut self, request: Request) -> Self::Future {
-        let (pool, handler) = (self.layer.pool.pool(), Arc::clone(&self.handler));
-        let handle = self.reserve.package(move || handler(request));
-        self.reserve.leave_line();
-        match self.permit.take() {
-            Some(permit) => permit.spend(&handle),
-            None => pool.submit(&handle, &self.layer.options, Claim::Policy),
-        }
-        handle.abort_on_drop()
+        let handler = Arc::clone(&self.handler);
+        self.readiness.submit(move || handler(request)).abort_on_drop()
     }
 }
 

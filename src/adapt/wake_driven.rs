@@ -1,27 +1,14 @@
 //! A future that needs no executor: whoever wakes it polls it.
 
-use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
 use std::mem;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Wake, Waker};
 
 use crate::base::contain::drop_contained;
-use crate::base::sync::{Mutex, per_thread};
+use crate::base::sync::Mutex;
 use crate::runtime::Pool;
-use crate::task::{Runtime, SubmitContext};
-
-/// A future that ends drops a user's closure, which may wake another. Past this depth such polls
-/// wait for the outer ones to return, so that a long chain cannot overflow the stack.
-const MAX_NESTED_POLLS: usize = 8;
-
-per_thread! {
-    static NESTED_POLLS: Cell<usize> = Cell::new(0);
-}
-per_thread! {
-    static DEFERRED_POLLS: RefCell<VecDeque<Arc<WakeDriven>>> = RefCell::new(VecDeque::new());
-}
+use crate::task::{Runtime, SubmitContext, shallow};
 
 /// The future, with the context that it was started in, for the jobs that it submits to inherit.
 struct Task {
@@ -57,17 +44,8 @@ struct WakeDriven(Mutex<Slot>);
 
 impl Wake for WakeDriven {
     fn wake(self: Arc<Self>) {
-        let (depth, mut next) = (NESTED_POLLS.with(Cell::get), Some(self));
-        if depth >= MAX_NESTED_POLLS {
-            // Fails only while the thread is ending. The future is then polled here after all.
-            let _ = DEFERRED_POLLS.try_with(|deferred| deferred.borrow_mut().extend(next.take()));
-        }
-        NESTED_POLLS.with(|nested| nested.set(depth + 1));
-        while let Some(future) = next {
-            future.poll();
-            next = DEFERRED_POLLS.try_with(|later| later.borrow_mut().pop_front()).ok().flatten();
-        }
-        NESTED_POLLS.with(|nested| nested.set(depth));
+        // A future that ends drops a user's closure, which may wake another.
+        shallow(move || self.poll());
     }
 }
 
@@ -92,11 +70,15 @@ impl WakeDriven {
 }
 
 /// Polls `future` now, and again on each thread that wakes it. It must not block or panic.
-pub(super) fn start(pool: &Pool, future: impl Future<Output = ()> + Send + 'static) {
+pub(super) fn start(
+    pool: &Pool,
+    with_span: bool,
+    future: impl Future<Output = ()> + Send + 'static,
+) {
     let task = Task {
         future: Box::pin(future),
         runtime: Runtime::current(),
-        context: SubmitContext::capture(&pool.common.contexts, true),
+        context: SubmitContext::capture(&pool.common.contexts, with_span),
     };
-    Arc::new(WakeDriven(Mutex::new(Slot { task: Some(task), woken_meanwhile: false }))).wake();
+    Arc::new(WakeDriven(Mutex::new(Slot { task: Some(task), woken_meanwhile: false }))).poll();
 }

@@ -24,6 +24,8 @@ pub(crate) enum Cause {
     TooLate(Tick),
     /// Carries the time limit of `invoke_all` or `invoke_any`.
     TimeLimit(Tick),
+    /// A batch was stopped after it had started, for a cause of this kind.
+    CutShort(ErrorKind),
     ShutDown,
     SpawnFailed(Arc<io::Error>),
     WouldDeadlock,
@@ -44,6 +46,7 @@ impl Cause {
             Self::Evicted(_) => ErrorKind::Evicted,
             Self::Expired(_) | Self::Deadline | Self::TimeLimit(_) => ErrorKind::Expired,
             Self::Shed(_) | Self::TooLate(_) => ErrorKind::Expired,
+            Self::CutShort(kind) => *kind,
             Self::ShutDown => ErrorKind::ShutDown,
             Self::SpawnFailed(_) => ErrorKind::SpawnFailed,
             Self::WouldDeadlock => ErrorKind::WouldDeadlock,
@@ -62,7 +65,7 @@ impl Cause {
             Self::Shed(_) | Self::TooLate(_) => Outcome::Shed,
             Self::ShutDown => Outcome::ShutDown,
             Self::SpawnFailed(_) => Outcome::SpawnFailed,
-            Self::Aborted => Outcome::Aborted,
+            Self::Aborted | Self::CutShort(_) => Outcome::Aborted,
             Self::Panicked(_) => Outcome::Panicked,
         }
     }
@@ -104,6 +107,15 @@ impl Cause {
                 let limit = duration(*limit);
                 write!(f, "{pool} did not finish the job within the time limit of {limit:?}")
             }
+            Self::CutShort(kind) => match kind {
+                ErrorKind::ShutDown => {
+                    write!(f, "{pool} is shut down, and stopped the batch part-way")
+                }
+                ErrorKind::Expired => {
+                    write!(f, "{pool} stopped the batch part-way, at its deadline")
+                }
+                _ => write!(f, "{pool} stopped the batch part-way: it could not start a thread"),
+            },
             Self::ShutDown => write!(f, "{pool} is shut down"),
             Self::SpawnFailed(error) => {
                 write!(f, "{pool} could not start a thread: {error}")

@@ -115,6 +115,7 @@ impl JoinError {
     ///
     /// That is every kind but `Aborted`, `Panicked` and `WouldDeadlock`. The time limit of
     /// `invoke_all` and `invoke_any` is no rejection either, since the job may have been running.
+    /// Nor is the error of a batch that had started.
     ///
     /// ```
     /// let pool = offlane::Builder::single().build()?;
@@ -125,7 +126,11 @@ impl JoinError {
     pub fn is_rejected(&self) -> bool {
         !matches!(
             self.cause,
-            Cause::Aborted | Cause::Panicked(_) | Cause::WouldDeadlock | Cause::TimeLimit(_)
+            Cause::Aborted
+                | Cause::Panicked(_)
+                | Cause::WouldDeadlock
+                | Cause::TimeLimit(_)
+                | Cause::CutShort(_)
         )
     }
 

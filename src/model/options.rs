@@ -90,6 +90,8 @@ pub(crate) struct Options {
     pub(crate) wait: Wait,
     pub(crate) forced: bool,
     pub(crate) with_span: bool,
+    #[cfg(feature = "test-util")]
+    pub(crate) holds_paused_clock: bool,
 }
 
 impl Options {
@@ -107,6 +109,8 @@ impl Options {
             wait: Wait::No,
             forced: false,
             with_span: true,
+            #[cfg(feature = "test-util")]
+            holds_paused_clock: true,
         }
     }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod current;
 mod events;
+mod following;
 mod hooks;
 mod inspect;
 mod intake;
@@ -16,6 +17,8 @@ mod pending;
 mod permit;
 mod policy;
 mod pool;
+#[cfg(feature = "tower")]
+mod readiness;
 mod reconfigure;
 mod registry;
 mod reject;
@@ -44,6 +47,8 @@ pub use worker_local::WorkerLocal;
 pub(crate) use events::Events;
 pub(crate) use hooks::Hooks;
 pub(crate) use pool::{Blueprint, Pool};
+#[cfg(feature = "tower")]
+pub(crate) use readiness::Readiness;
 pub(crate) use reconfigure::{Update, reconfigure};
 #[cfg(feature = "serde")]
 pub(crate) use reconfigure::{check_updates, reconfigure_then};

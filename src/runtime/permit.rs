@@ -94,8 +94,25 @@ impl Permit {
     }
 
     #[cfg(feature = "tower")]
-    pub(crate) fn is_shut_down(&self) -> bool {
-        matches!(self.grant, Grant::Refused(Cause::ShutDown))
+    pub(super) fn refusal(&self) -> Option<&Cause> {
+        if let Grant::Refused(cause) = &self.grant { Some(cause) } else { None }
+    }
+
+    /// Turns it into a refusal if `auto_shed` would refuse a plain job now.
+    #[cfg(feature = "tower")]
+    pub(super) fn judged(mut self) -> Self {
+        let Pool { shared, group, auto_shed, .. } = &*self.pool;
+        if let (&Grant::Slot(room), true) =
+            (&self.grant, auto_shed.load(std::sync::atomic::Ordering::Relaxed))
+        {
+            let request =
+                self.pool.request(&self.options, Claim::Permit(room), self.pool.clock().now());
+            let held = need(&self.options, room);
+            if let Some(cause) = shared.decide(|state| state.judge_permit(*group, &request, held)) {
+                self.grant = Grant::Refused(cause);
+            }
+        }
+        self
     }
 }
 
@@ -131,22 +148,13 @@ pub struct Reserve {
     /// Set while it is in line.
     ticket: Option<Ticket>,
     resolved: bool,
-    limited: bool,
     notice_only: bool,
 }
 
 impl Reserve {
     pub(crate) fn new(pool: &Arc<Pool>, options: Options) -> Self {
         let (pool, room) = (Arc::clone(pool), Room::Any);
-        Self {
-            pool,
-            options,
-            room,
-            ticket: None,
-            resolved: false,
-            limited: true,
-            notice_only: false,
-        }
+        Self { pool, options, room, ticket: None, resolved: false, notice_only: false }
     }
 
     fn room_needed(&self) -> Room {
@@ -163,24 +171,24 @@ impl Reserve {
         self.pool.package(&self.options, job)
     }
 
-    /// For a stream, which is one waiter however many items it has, and promises no refusals.
-    pub(crate) fn past_waiter_limit(mut self) -> Self {
-        self.limited = false;
+    /// While it waits it is woken when there is room, but is given none (invariant 11). Only a
+    /// refusal for shutdown is counted.
+    #[cfg(feature = "tower")]
+    pub(super) fn notice_only(mut self) -> Self {
+        self.notice_only = true;
         self
     }
 
-    /// While it waits it is woken when there is room, but is given none (invariant 11).
-    #[allow(dead_code)]
-    pub(crate) fn notice_only(mut self) -> Self {
-        self.notice_only = true;
-        self
+    #[cfg(feature = "tower")]
+    pub(super) fn ticket(&self) -> Option<Ticket> {
+        self.ticket
     }
 
     fn ask_of(&self, state: &Machine) -> Ask {
         Ask {
             need: need(&self.options, self.room),
             deadline: self.pool.deadline_of(&self.options),
-            limited: self.limited,
+            limited: true,
             notice_only: self.notice_only,
             from_inside: self.pool.is_called_from_inside(state),
         }
@@ -236,8 +244,13 @@ impl Reserve {
                 }
                 None => state.reserve(group, self.ask_of(state), &mut waker),
             };
-            if let Reservation::Refused(cause) = &answer {
-                state.count_refusal(group, self.options.origin.label_row(), cause);
+            match &answer {
+                Reservation::Refused(cause)
+                    if !self.notice_only || matches!(cause, Cause::ShutDown) =>
+                {
+                    state.count_refusal(group, self.options.origin.label_row(), cause);
+                }
+                _ => {}
             }
             answer
         });

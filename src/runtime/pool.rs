@@ -177,9 +177,12 @@ impl Scheduler for Pool {
         self.shared.decide(|state| state.retract(self.group, header.id.number()));
     }
 
-    fn abandon(&self, header: &Header) {
+    fn abandon(&self, header: &Header, aborts: bool) {
         if self.auto_shed.load(Relaxed) {
             let ((), effects) = self.shared.step(|locked| {
+                if aborts {
+                    locked.state.note_kept_job_left(self.group, header.place());
+                }
                 let running_since = locked.running.due_of(header.id);
                 locked.state.abandon(self.group, header.place(), running_since);
             });

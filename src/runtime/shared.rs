@@ -11,14 +11,14 @@ use super::joins::Joins;
 use super::registry::Registry;
 use super::worker_slot::WorkerRef;
 use super::{Pool, RejectionHandler, reject};
-use crate::base::clock::{Clock, Tick};
+use crate::base::clock::{Clock, NEVER, Tick};
 use crate::base::contain::contain;
 use crate::base::parker::Parker;
 use crate::base::slab::Slot;
 use crate::base::sync::{Mutex, MutexGuard, Padded};
 use crate::model::{JobId, Limits, Name, StaticSettings};
 use crate::sched::{self, Credits, Payload, State, TimerOrder};
-use crate::task::Job;
+use crate::task::{Job, current_pool, deadline_of};
 
 pub(super) type Machine = State<Queued, WorkerRef, Waker>;
 pub(super) type Guard<'a> = MutexGuard<'a, Locked>;
@@ -39,6 +39,11 @@ impl Payload for Queued {
 
     fn is_awaited(&self) -> bool {
         self.header().is_awaited()
+    }
+
+    fn deadline(&self) -> Tick {
+        let on_its_clock = |moment| current_pool(&**self).common().clock.tick_at(moment);
+        deadline_of(&**self).map_or(NEVER, on_its_clock)
     }
 }
 

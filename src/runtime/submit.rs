@@ -120,22 +120,12 @@ impl Pool {
         claim: Claim,
     ) -> Result<(), Refused> {
         let now = self.clock().now();
-        let request = Request {
-            claim: claim_with(options, claim),
-            priority: options.priority,
-            label: options.origin.label_row(),
-            due: options.start.due(self.clock(), now),
-            max_wait: options.max_wait,
-            deadline: self.deadline_of(options),
-            key: options.key,
-            bytes: options.bytes,
-            from_inside: false,
-        };
+        let request = self.request(options, claim, now);
         if let Some(deadline) = options.deadline {
             set_deadline(&*job, deadline);
         }
         #[cfg(feature = "test-util")]
-        if request.due <= now {
+        if request.due <= now && options.holds_paused_clock {
             crate::task::paused_clock::hold_paused_clock(&*job);
         }
         match self.shared.intake.admit(self.group, job, &request, now) {
@@ -194,6 +184,21 @@ impl Pool {
         return self.meters.is_some();
         #[cfg(not(feature = "metrics"))]
         false
+    }
+
+    #[inline]
+    pub(super) fn request(&self, options: &Options, claim: Claim, now: Tick) -> Request {
+        Request {
+            claim: claim_with(options, claim),
+            priority: options.priority,
+            label: options.origin.label_row(),
+            due: options.start.due(self.clock(), now),
+            max_wait: options.max_wait,
+            deadline: self.deadline_of(options),
+            key: options.key,
+            bytes: options.bytes,
+            from_inside: false,
+        }
     }
 
     #[inline]

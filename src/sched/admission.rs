@@ -29,7 +29,8 @@ impl Claim {
         match self {
             Self::Policy | Self::Try => Standing::Plain,
             Self::Wait { limited: true } | Self::Permit(_) => Standing::Pinned,
-            Self::Wait { limited: false } | Self::SpareThread => Standing::Kept,
+            Self::Wait { limited: false } => Standing::Kept,
+            Self::SpareThread => Standing::Offer,
             Self::Forced => Standing::Forced,
         }
     }
@@ -236,6 +237,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
 
     pub(super) fn remove_aborted(&mut self, id: GroupId, job: Option<J>) -> bool {
         let Some(job) = job else { return false };
+        self.effects.wake.extend(self.groups[id].line.followers.remove(&job.id()));
         self.effects.removed.push((job, Cause::Aborted));
         self.finish_step(id);
         true

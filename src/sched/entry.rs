@@ -3,7 +3,7 @@
 use crate::base::clock::{NEVER, Tick};
 use crate::model::{Cause, Key, LabelRow, NO_KEY};
 
-/// How firmly a job holds its place. Each level includes the one before.
+/// How firmly a job holds its place. Each level is spared what the one before is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Standing {
     Plain,
@@ -11,6 +11,8 @@ pub(crate) enum Standing {
     Pinned,
     /// It stays when its caller leaves.
     Kept,
+    /// It was only offered to a spare thread, and goes if that thread cannot be started.
+    Offer,
     /// It came in past the queue's capacity.
     Forced,
 }

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use super::{GroupId, Payload, Phase, ROOT, Room, State};
+use super::{Entry, GroupId, Payload, Phase, ROOT, Room, Standing, State};
 use crate::base::slab::Slot;
 use crate::model::Cause;
 
@@ -47,7 +47,9 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
             // Live workers carry on, but the failure must not stretch the queue past its capacity.
             let group = &mut self.groups[id];
             let overfull = group.queued() > group.limits.queue_capacity;
-            if overfull && group.queue.holds(slot, job) && !group.queue.entry(slot).is_pinned() {
+            let must_go =
+                |it: &Entry<J>| it.standing == Standing::Offer || (overfull && !it.is_pinned());
+            if group.queue.holds(slot, job) && must_go(group.queue.entry(slot)) {
                 group.fail(slot, cause(), self.now, &mut self.effects);
             }
         }

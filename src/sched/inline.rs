@@ -52,6 +52,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
             Ok(slot) => slot,
             Err(answer) => return answer,
         };
+        self.effects.wake.extend(group.line.followers.remove(&group.queue.entry(slot).job.id()));
         let started = group.start_or_expire(id, slot, now, &mut self.effects);
         group.inline += usize::from(started.is_some());
         group.guests += usize::from(started.is_some() && guest);

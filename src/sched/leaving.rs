@@ -41,6 +41,31 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         self.cancel(id, (slot, job), Outcome::Aborted);
     }
 
+    /// The caller of a job that `abandon` keeps has left, and is about to abort it.
+    pub(crate) fn note_kept_job_left(&mut self, id: GroupId, (slot, job): (Slot, u64)) {
+        let Group { queue, patience, .. } = &mut self.groups[id];
+        let entry = queue.holds(slot, job).then(|| queue.entry(slot));
+        let entry = entry.filter(|entry| entry.standing >= Standing::Kept && !entry.delayed);
+        if let Some((entry, patience)) = entry.zip(patience.as_mut()) {
+            patience.note_left(self.now.saturating_sub(entry.since), self.now);
+        }
+    }
+
+    /// Gives a permit up, and counts a refusal, if the caller of its job would leave before it ran.
+    #[cfg(feature = "tower")]
+    pub(crate) fn judge_permit(
+        &mut self,
+        id: GroupId,
+        request: &Request,
+        held: Need,
+    ) -> Option<Cause> {
+        let is_open = self.groups[id].phase.admits(true);
+        let cause = Cause::Full(self.judge_wait(id, request, held).err().filter(|_| is_open)?);
+        self.count_refusal(id, request.label, &cause);
+        self.release(id, held);
+        Some(cause)
+    }
+
     /// Refuses a job for which there is room, if its caller would leave before it ran.
     #[inline]
     pub(super) fn judge_wait(

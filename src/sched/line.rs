@@ -58,6 +58,10 @@ pub(super) struct Line<J, W> {
     /// When each key that still has waiters was last served while another was waiting.
     turns: BTreeMap<Key, Ticket>,
     by_job: BTreeMap<u64, Ticket>,
+    /// By job, who is woken when it leaves the line.
+    pub(super) followers: BTreeMap<u64, W>,
+    /// A caller that has no job yet counts as having the highest.
+    priorities: BTreeSet<(i32, Ticket)>,
     /// When waiters fall due or expire.
     alarms: BTreeSet<(Tick, Ticket)>,
     last_ticket: Ticket,
@@ -77,6 +81,8 @@ impl<J: Payload, W> Line<J, W> {
             listed,
             turns,
             by_job,
+            followers: BTreeMap::new(),
+            priorities: BTreeSet::new(),
             alarms,
             last_ticket,
         }
@@ -106,7 +112,7 @@ impl<J: Payload, W> Line<J, W> {
         if let Waiter::Job(job, _) = &waiter {
             self.by_job.insert(job.id(), ticket);
         }
-        self.note_alarm(ticket, need, &waiter, true);
+        self.index(ticket, need, &waiter, true);
         self.all.insert(ticket, (need, waiter));
         self.classes.insert((class_of(need), ticket));
         if need.key == NO_KEY && self.listed.get(&class_of(need)).is_none_or(|it| it.1.2 > ticket) {
@@ -119,7 +125,7 @@ impl<J: Payload, W> Line<J, W> {
         if let Waiter::Job(job, _) = &waiter {
             self.by_job.remove(&job.id());
         }
-        self.note_alarm(ticket, need, &waiter, false);
+        self.index(ticket, need, &waiter, false);
         self.classes.remove(&(class_of(need), ticket));
         if self.turns.contains_key(&need.key) && !self.has_waiter_of(need.key) {
             self.turns.remove(&need.key);
@@ -152,7 +158,10 @@ impl<J: Payload, W> Line<J, W> {
         }
     }
 
-    fn note_alarm(&mut self, ticket: Ticket, need: Need, waiter: &Waiter<J, W>, present: bool) {
+    fn index(&mut self, ticket: Ticket, need: Need, waiter: &Waiter<J, W>, present: bool) {
+        let priority =
+            if let Waiter::Job(_, request) = waiter { request.priority } else { i32::MAX };
+        set_member(&mut self.priorities, (priority, ticket), present);
         let moment = match waiter {
             Waiter::Permit(_, deadline) | Waiter::Notice(_, deadline) => *deadline,
             Waiter::Job(_, request) if need.room == Room::Queue => {
@@ -197,9 +206,8 @@ impl<J: Payload, W> Line<J, W> {
         firsts.into_iter().flatten().map(|(.., ticket)| (ticket, self.all[&ticket].0))
     }
 
-    /// Whether a waiter lacks only what a free thread would give.
-    pub(super) fn awaits_thread(&self) -> bool {
-        self.firsts[..set_for(true, false, false)].iter().any(|set| !set.is_empty())
+    pub(super) fn has_waiter_ranking(&self, priority: i32) -> bool {
+        self.priorities.last().is_some_and(|highest| highest.0 >= priority)
     }
 
     pub(super) fn has_waiter_like(&self, need: Need) -> bool {

@@ -16,6 +16,7 @@ mod effects;
 mod entry;
 mod eviction;
 mod fair;
+mod giving_way;
 mod group;
 mod growth;
 mod idle;
@@ -44,6 +45,7 @@ mod tests;
 pub(crate) use admission::{Claim, Refusal, Request};
 pub(crate) use effects::{Effects, TimerOrder};
 pub(crate) use entry::{Entry, Expiry, Standing};
+pub(crate) use giving_way::{Advice, Team};
 pub(crate) use group::{GroupId, ROOT};
 pub(crate) use idle::WORKER_SPIN;
 pub(crate) use indexes::Indexes;
@@ -80,6 +82,10 @@ pub(crate) trait Payload {
     fn set_slot(&self, slot: Slot);
     /// Whether a task waits for its result, and so could give up on it.
     fn is_awaited(&self) -> bool;
+    /// The job's own deadline. Asked only when it yields.
+    fn deadline(&self) -> Tick {
+        NEVER
+    }
 }
 
 #[derive(Clone, Debug)]

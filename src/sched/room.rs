@@ -99,22 +99,12 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     pub(crate) fn has_spare_thread(&self, id: GroupId) -> bool {
         let (group, threads) = (&self.groups[id], &self.threads);
         let reachable = threads.within_reach().saturating_sub(threads.busy() + threads.held);
+        // After a failed start, only a real job has the pool try again.
+        let is_idle_or_startable = !threads.start_failed || threads.busy() < threads.count;
         group.phase == Phase::Running
+            && is_idle_or_startable
             && group.in_need_of_threads()
                 < reachable.max(group.unused_guarantee()).min(self.spare_slots(id))
-    }
-
-    /// Whether a running job of `priority` should give its thread up, so that the order is decided
-    /// anew: a job that does not rank lower is waiting, in the queue, the line or another lane.
-    pub(crate) fn is_contended(&self, id: GroupId, priority: i32) -> bool {
-        let group = &self.groups[id];
-        let could_outrank = group.limits.aging_step != crate::base::clock::NEVER
-            || group.queue.ahead_of(priority) > group.promised.saturating_sub(group.queue.chosen());
-        (group.backlog() > 0 && could_outrank)
-            || (group.backlog() == 0 && group.line.awaits_thread())
-            || group.keys.blocked > 0
-            || group.slots() > self.thread_limit(id)
-            || self.lanes.has_contender_besides(&group.share)
     }
 
     #[cold]

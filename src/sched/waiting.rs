@@ -35,6 +35,16 @@ pub(crate) enum Reservation {
 impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     /// Reserves room, or joins the line if there is a `waker`.
     pub(crate) fn reserve(&mut self, id: GroupId, ask: Ask, waker: &mut Option<W>) -> Reservation {
+        self.reserve_at(id, ask, None, waker)
+    }
+
+    fn reserve_at(
+        &mut self,
+        id: GroupId,
+        ask: Ask,
+        ticket: Option<Ticket>,
+        waker: &mut Option<W>,
+    ) -> Reservation {
         let (found, group) = (self.find_room(id, ask.need), &mut self.groups[id]);
         if !group.phase.admits(ask.from_inside) {
             return Reservation::Refused(Cause::ShutDown);
@@ -53,7 +63,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
                     return Reservation::Refused(barred.unwrap_or(Cause::Full(lack)));
                 };
                 let waiter = if ask.notice_only { Waiter::Notice } else { Waiter::Permit };
-                let ticket = group.line.new_ticket();
+                let ticket = ticket.unwrap_or_else(|| group.line.new_ticket());
                 group.add_waiter(ticket, ask.need, waiter(waker, ask.deadline), self.now);
                 self.arm_timer(id, ask.deadline);
                 Reservation::Waiting(ticket)
@@ -69,7 +79,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         self.touch(id);
     }
 
-    /// One that was only given notice asks anew, and may get another ticket.
+    /// One that was only given notice asks anew, and if the room is gone has its old place.
     pub(crate) fn poll_reservation(
         &mut self,
         id: GroupId,
@@ -82,7 +92,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
             return Reservation::Granted(room);
         }
         match (line.waker(ticket), waker) {
-            (None, waker) => return self.reserve(id, ask, waker),
+            (None, waker) => return self.reserve_at(id, ask, Some(ticket), waker),
             (Some(stored), Some(newer)) => mem::swap(stored, newer),
             (Some(_), None) => {}
         }
@@ -129,6 +139,41 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         self.remove_aborted(id, found.map(|(job, _)| job))
     }
 
+    /// Whether `ticket` is in the line, and has been given neither room nor notice.
+    #[cfg(feature = "tower")]
+    pub(crate) fn is_waiting(&mut self, id: GroupId, ticket: Ticket) -> bool {
+        self.groups[id].line.waker(ticket).is_some()
+    }
+
+    /// Gives job `job`, if it is in the line, the place of a `ticket` that has been given notice.
+    #[cfg(feature = "tower")]
+    pub(crate) fn move_up(&mut self, id: GroupId, job: u64, ticket: Ticket) {
+        let (group, now) = (&mut self.groups[id], self.now);
+        if let Some((job, request)) = group.take_waiting_job(job, now) {
+            group.add_waiter(ticket, request.need(now), Waiter::Job(job, request), now);
+            self.finish_step(id);
+        }
+    }
+
+    /// Whether job `job` is in the line. If it is, `waker` is woken when it leaves.
+    pub(crate) fn follow(&mut self, id: GroupId, job: u64, waker: &mut Option<W>) -> bool {
+        let line = &mut self.groups[id].line;
+        let is_waiting = line.ticket_of(job).is_some();
+        if let Some(newer) = waker.take_if(|_| is_waiting) {
+            *waker = line.followers.insert(job, newer);
+        }
+        is_waiting
+    }
+
+    /// Counts a refusal of a job like `job`, if that is still in the line, and gives its cause.
+    pub(crate) fn refuse_behind(&mut self, id: GroupId, job: u64) -> Option<Cause> {
+        let line = &self.groups[id].line;
+        let request = *line.request(line.ticket_of(job)?)?;
+        let cause = Cause::Full(self.find_room(id, request.need(self.now)).err()?);
+        self.count_refusal(id, request.label, &cause);
+        Some(cause)
+    }
+
     /// Serves the first waiter for whom there is room, if there is one.
     #[inline]
     pub(super) fn serve_waiter(&mut self, id: GroupId) -> bool {
@@ -146,7 +191,10 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
                 group.line.granted.insert(ticket, held.room);
                 self.effects.wake.push(waker);
             }
-            Waiter::Job(job, request) => self.accept(id, job, request, now),
+            Waiter::Job(job, request) => {
+                self.effects.wake.extend(group.line.followers.remove(&job.id()));
+                self.accept(id, job, request, now);
+            }
         }
         if self.spare_slots(id) > 0 {
             self.take_slot(id);
@@ -242,6 +290,7 @@ impl<J: Payload, W> Group<J, W> {
         match self.take_waiter(ticket, now) {
             Some(Waiter::Job(job, request)) => {
                 self.ledger.refused(request.label, cause.outcome());
+                effects.wake.extend(self.line.followers.remove(&job.id()));
                 effects.removed.push((job, cause));
             }
             Some(Waiter::Permit(waker, _) | Waiter::Notice(waker, _)) => effects.wake.push(waker),

@@ -1,7 +1,7 @@
 //! What a worker does next: run, sleep or exit.
 
 use super::group::Group;
-use super::{Effects, Entry, GroupId, Payload, Phase, ROOT, STEP_LIMIT, Standing, State};
+use super::{Effects, Entry, Expiry, GroupId, Payload, Phase, ROOT, STEP_LIMIT, Standing, State};
 use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::Slot;
 use crate::model::{Key, LabelRow, Outcome};
@@ -80,7 +80,9 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
                 // It trades its thread for the place of the job that takes it, so nothing overflows.
                 let group = &mut self.groups[run.group];
                 group.ledger.stopped(run.label, run.started, now);
-                group.enqueue(run.entry_for(job, now), now);
+                let deadline = job.deadline();
+                group.enqueue(Entry { deadline, ..run.entry_for(job, now) }, now);
+                self.arm_timer(run.group, deadline);
                 self.free_worker(run, now);
             }
         }
@@ -187,7 +189,15 @@ impl Run {
     /// The entry with which a job that yields goes back into the queue.
     fn entry_for<J>(&self, job: J, now: Tick) -> Entry<J> {
         let Self { key, bytes, priority, label, .. } = *self;
-        Entry { key, bytes, priority, label, standing: Standing::Kept, ..Entry::plain(job, now) }
+        Entry {
+            key,
+            bytes,
+            priority,
+            label,
+            standing: Standing::Kept,
+            expiry: Expiry::Deadline,
+            ..Entry::plain(job, now)
+        }
     }
 }
 

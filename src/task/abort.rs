@@ -37,17 +37,41 @@ pub(crate) fn withdraw(job: &Arc<dyn Job>, outcome: Outcome) {
 /// ```
 #[derive(Clone)]
 pub struct AbortHandle {
-    pub(super) job: Arc<dyn Job>,
+    target: Target,
+}
+
+#[derive(Clone)]
+enum Target {
+    Job(Arc<dyn Job>),
+    Other(Arc<dyn Abortable>),
+}
+
+/// Work that is more than one job.
+pub(crate) trait Abortable: Send + Sync {
+    fn abort(&self);
+    fn is_finished(&self) -> bool;
+    fn id(&self) -> JobId;
 }
 
 impl AbortHandle {
+    pub(super) fn of_job(job: Arc<dyn Job>) -> Self {
+        Self { target: Target::Job(job) }
+    }
+
+    pub(crate) fn of(work: Arc<dyn Abortable>) -> Self {
+        Self { target: Target::Other(work) }
+    }
+
     /// As [`JoinHandle::abort`].
     ///
     /// ```
     /// offlane::spawn_blocking(|| ()).abort_handle().abort();
     /// ```
     pub fn abort(&self) {
-        withdraw(&self.job, Outcome::Aborted);
+        match &self.target {
+            Target::Job(job) => withdraw(job, Outcome::Aborted),
+            Target::Other(work) => work.abort(),
+        }
     }
 
     /// Whether the job has a result.
@@ -60,7 +84,10 @@ impl AbortHandle {
     /// # Ok::<(), offlane::JoinError>(())
     /// ```
     pub fn is_finished(&self) -> bool {
-        self.job.header().is_done()
+        match &self.target {
+            Target::Job(job) => job.header().is_done(),
+            Target::Other(work) => work.is_finished(),
+        }
     }
 
     /// The job's id.
@@ -69,7 +96,10 @@ impl AbortHandle {
     /// println!("{}", offlane::spawn_blocking(|| ()).abort_handle().id());
     /// ```
     pub fn id(&self) -> JobId {
-        self.job.header().id
+        match &self.target {
+            Target::Job(job) => job.header().id,
+            Target::Other(work) => work.id(),
+        }
     }
 }
 

@@ -124,7 +124,14 @@ impl<T> JoinHandle<T> {
     #[inline]
     pub(crate) fn leave(&mut self) {
         if std::mem::take(&mut self.awaited) && !self.is_finished() {
-            current_pool(&*self.job()).abandon(self.header());
+            current_pool(&*self.job()).abandon(self.header(), false);
+        }
+    }
+
+    /// Counts as a caller leaving, for an adapter that aborts the job next.
+    pub(crate) fn give_up(&self) {
+        if !self.is_finished() {
+            current_pool(&*self.job()).abandon(self.header(), true);
         }
     }
 
@@ -136,7 +143,7 @@ impl<T> JoinHandle<T> {
     /// ```
     #[must_use]
     pub fn abort_handle(&self) -> AbortHandle {
-        AbortHandle { job: self.job() }
+        AbortHandle::of_job(self.job())
     }
 
     /// Makes dropping the handle abort the job, so that a caller who leaves frees its slot.

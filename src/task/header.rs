@@ -101,6 +101,11 @@ impl Header {
         self.clear(POLLED);
     }
 
+    /// Whether it has been queued or has ended. Without the pool's lock, a no may be out of date.
+    pub(crate) fn has_left_line(&self) -> bool {
+        self.slot.load(Ordering::Relaxed) != Slot::MAX || self.is_done()
+    }
+
     /// Its last slot, with the id that tells whether it is still there.
     pub(crate) fn place(&self) -> (Slot, u64) {
         (self.slot.load(Ordering::Relaxed), self.id.number())

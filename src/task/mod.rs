@@ -24,14 +24,14 @@ pub use abort::{AbortHandle, AbortOnDrop};
 pub use cancellation::CancellationToken;
 pub use handle::JoinHandle;
 
-pub(crate) use abort::withdraw;
+pub(crate) use abort::{Abortable, withdraw};
 pub(crate) use async_runtime::{Runtime, RuntimeId, with_budget};
 pub(crate) use cancellation::{deadline_of, set_deadline};
 pub(crate) use cell::{Cell, Job};
 pub(crate) use context::{ContextHook, SubmitContext, context_hook};
 pub(crate) use header::{ABORTED, HELD, Header};
 pub(crate) use join_spin::expect_result;
-pub(crate) use nesting::discard;
+pub(crate) use nesting::{discard, shallow};
 pub(crate) use run::{JobHooks, RunContext};
 pub(crate) use scheduler::{Common, Scheduler, current_pool, move_to};
 pub(crate) use work::{Boxed, Plain, Work, is_large};

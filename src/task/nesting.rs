@@ -21,7 +21,7 @@ per_thread! {
 }
 
 /// Calls `action`, which must not unwind: now, or before the call that this one is inside returns.
-pub(super) fn shallow(action: impl FnOnce() + 'static) {
+pub(crate) fn shallow(action: impl FnOnce() + 'static) {
     let depth = DEPTH.try_with(Cell::get).unwrap_or(0);
     let mut action = Some(action);
     if depth >= MAX_DEPTH {

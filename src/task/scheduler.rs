@@ -22,8 +22,9 @@ pub(crate) trait Scheduler: Send + Sync {
     /// Takes the job out of the line and resolves it as aborted, uncounted, if it is there.
     fn retract(&self, header: &Header);
 
-    /// The job's caller has stopped waiting for it.
-    fn abandon(&self, header: &Header);
+    /// The job's caller has stopped waiting for it. If it `aborts` next, that counts even for a job
+    /// that `auto_shed` would keep.
+    fn abandon(&self, header: &Header, aborts: bool);
 
     /// Returns false, at once, if the wait could be for this very thread.
     fn block_until_done(&self, job: &dyn Job) -> bool;

@@ -23,6 +23,8 @@ mod process;
 mod random;
 mod rounds;
 mod sharing;
+mod stalls;
+mod steady;
 mod tasks;
 
 use std::env;
@@ -75,7 +77,9 @@ fn nothing_hangs_leaks_or_is_lost_under_every_operation_at_once() {
     assert!(!settings.limited || totals.thread_spawn_failures > 0, "the limit never bound");
 
     if !settings.limited {
-        sharing::soak(settings, start.elapsed() / 2);
+        let span = start.elapsed() / 2;
+        sharing::soak(settings, span);
+        steady::memory_stays_flat(settings, span);
     }
 
     wait_until("every pool and closure is freed", || books::open_books() == 0);

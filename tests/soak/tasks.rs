@@ -14,9 +14,10 @@ use crate::bridges;
 use crate::plain::{burst, check_batch};
 use crate::random::Random;
 use crate::rounds::Round;
+use crate::stalls;
 
 pub async fn operate(round: &Round, random: &mut Random) {
-    match random.below(20) {
+    match random.below(24) {
         0 => {
             let (job, receipt) = round.job(random);
             receipt.check(round.options(random).submit_wait(|| job.run()).await);
@@ -29,6 +30,9 @@ pub async fn operate(round: &Round, random: &mut Random) {
         6 => repeat(round, random).await,
         7 => _ = round.pool.await_termination(random.micros(100)).await,
         8 => bridges::operate(round, random).await,
+        9 | 10 => stalls::stop_polling(round, random).await,
+        #[cfg(feature = "tower")]
+        11 => serve(round, random).await,
         _ => {
             for (handle, receipt) in burst(round, random) {
                 receipt.check(handle.await);
@@ -117,6 +121,7 @@ async fn repeat(round: &Round, random: &mut Random) {
         1 => Schedule::fixed_rate(period, MissedTicks::Skip),
         _ => Schedule::fixed_rate(period, MissedTicks::CatchUp),
     };
+    let schedule = if random.one_in(2) { schedule.continue_after_panic() } else { schedule };
     let (books, mut choices) = (Arc::clone(&round.books), Random::new(period));
     let run = move || books.job(&mut choices).0.run();
     let mut series = round.options(random).repeat(schedule, run).unwrap();
@@ -125,4 +130,15 @@ async fn repeat(round: &Round, random: &mut Random) {
     }
     series.abort();
     while series.join_next().await.is_some() {}
+}
+
+#[cfg(feature = "tower")]
+async fn serve(round: &Round, random: &mut Random) {
+    use tower::{Layer, ServiceExt};
+
+    let service = round.options(random).into_layer().layer(Job::run);
+    let (jobs, receipts) = round.jobs(random, 16);
+    let responses = jobs.into_iter().map(|job| service.clone().oneshot(job));
+    let responses = futures::future::join_all(responses).await;
+    receipts.iter().zip(responses).for_each(|(receipt, response)| receipt.check(response));
 }

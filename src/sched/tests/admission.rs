@@ -3,6 +3,7 @@
 use super::super::{Claim, Room};
 use super::rig::*;
 use crate::model::{Limits, Load, PolicyKind};
+use crate::sched::{Advice, Team};
 
 #[test]
 fn a_refusal_counts_starting_threads_permits_and_delayed_jobs() {
@@ -35,9 +36,10 @@ fn an_offer_to_a_spare_thread_never_queues_and_is_not_counted() {
         rig.release(Room::Any, None);
         let taken = (0..5).filter(|_| rig.offer(claiming(Claim::SpareThread)).is_ok()).count();
         assert_eq!((1 + taken, rig.stats().submitted), (spare, spare as u64));
-        assert!(!rig.state.is_contended(ROOT, 0));
+        let team = Team { priority: 0, key: 0, queued: 0 };
+        assert_eq!(rig.state.advise(ROOT, team, 0), Advice::GoOn);
         rig.submit(PLAIN);
-        assert!(rig.state.is_contended(ROOT, 0));
+        assert_eq!(rig.state.advise(ROOT, team, 0), Advice::Shrink { has_place: true });
     }
     let mut rig = Rig::new(threads_first(1, 1));
     rig.shutdown();

@@ -10,7 +10,9 @@ use tower::{Layer, Service, ServiceBuilder, ServiceExt};
 
 use super::by_hand::{Task, at_once};
 use super::reserve::{one_slot_taken, reserved_and_waiters};
-use crate::support::{HOUR, occupy, terminate, watchdog, watchdog_async};
+use crate::support::{
+    Counter, Gate, HOUR, balanced_stats, occupy, terminate, wait_until, watchdog, watchdog_async,
+};
 
 fn double(n: u32) -> u32 {
     n.checked_mul(2).expect("too large")
@@ -122,5 +124,93 @@ fn a_layers_options_apply_to_every_request() {
         let _responses = [service.call(1), service.call(2)];
         let stats = pool.stats();
         assert_eq!((stats.delayed, stats.labels[0].submitted), (2, 2));
+    });
+}
+
+#[test]
+fn clones_that_were_shed_and_stay_idle_hold_nothing() {
+    watchdog_async(async {
+        let pool = Builder::single().queue_capacity(1).build().unwrap();
+        let service =
+            ServiceBuilder::new().load_shed().layer(PoolLayer::new(&pool)).service(double);
+        let mut clones = [service.clone(), service.clone()];
+        for _ in 0..2 {
+            let (occupied, queued) = (occupy(&pool, 1), pool.submit(|| ()));
+            for clone in &mut clones {
+                assert!(clone.oneshot(1).await.unwrap_err().is::<Overloaded>());
+            }
+            drop(occupied);
+            queued.await.unwrap();
+            assert_eq!(reserved_and_waiters(&pool), (0, 0));
+            assert_eq!(service.clone().oneshot(2).await.unwrap(), 4);
+        }
+    });
+}
+
+#[test]
+fn a_refusal_for_too_many_waiters_is_forgotten_once_there_is_room() {
+    watchdog_async(async {
+        let pool = Builder::cached(1).max_waiters(0).build().unwrap();
+        let (permit, mut service) = (pool.reserve().await, PoolService::new(&pool, double));
+        assert_eq!(poll_ready(&Task::new(), &mut service), READY);
+        drop(permit);
+        assert_eq!((&mut service).oneshot(1).await.unwrap(), 2);
+        assert_eq!(terminate(&pool).rejected, 0);
+    });
+}
+
+#[test]
+fn a_service_that_misses_the_room_twice_has_its_request_wait_in_its_place() {
+    watchdog(|| {
+        let (pool, task, gate) = (Builder::cached(1).build().unwrap(), Task::new(), Gate::new());
+        let (_first, mut service) = (pool.submit(gate.job()), PoolService::new(&pool, double));
+        assert_eq!(poll_ready(&task, &mut service), Poll::Pending);
+        let _behind = [(); 5].map(|()| pool.job().wait_for_room().submit(gate.job()));
+        for (misses, expected) in [(1, Poll::Pending), (2, READY)] {
+            gate.release(1);
+            wait_until("the service is told", || task.wakes() == misses);
+            assert_eq!(poll_ready(&task, &mut service), expected);
+        }
+        assert_eq!(reserved_and_waiters(&pool), (0, 3));
+        let response = service.call(21);
+        gate.release(1);
+        assert_eq!(futures::executor::block_on(response).unwrap(), 42);
+        gate.open();
+    });
+}
+
+#[test]
+fn ten_thousand_waiting_services_are_each_polled_a_few_times() {
+    watchdog_async(async {
+        let (pool, polls) =
+            (Builder::cached(1).max_waiters(10_000).build().unwrap(), Counter::new());
+        let service = PoolService::new(&pool, double);
+        let requests = (0..10_000).map(|n| {
+            let (mut service, polls) = (service.clone(), polls.clone());
+            tokio::spawn(async move {
+                std::future::poll_fn(|cx| (polls.bump(), service.poll_ready(cx)).1).await?;
+                service.call(n).await
+            })
+        });
+        let responses = futures::future::try_join_all(Vec::from_iter(requests)).await.unwrap();
+        assert!(responses.into_iter().map(Result::unwrap).eq((0..10_000).map(double)));
+        assert!(polls.get() <= 3 * 10_000, "{} polls", polls.get());
+    });
+}
+
+#[test]
+fn auto_shed_refuses_a_request_that_its_caller_would_not_wait_for() {
+    watchdog(|| {
+        let pool = Builder::single().unbounded_queue().auto_shed(true).build().unwrap();
+        let (task, mut service) = (Task::new(), PoolService::new(&pool, double));
+        let (_occupied, _stuck) = (occupy(&pool, 1), [(); 8].map(|()| pool.submit(|| ())));
+        wait_until("a request is refused", || {
+            assert_eq!(poll_ready(&task, &mut service), READY);
+            let mut response = service.call(1);
+            let polled = task.poll(&mut response).map(|result| result.unwrap_err().kind());
+            std::thread::sleep(Duration::from_millis(1));
+            polled == Poll::Ready(ErrorKind::QueueFull)
+        });
+        assert_eq!((balanced_stats(&pool).queued, reserved_and_waiters(&pool)), (8, (0, 0)));
     });
 }

@@ -2,8 +2,10 @@
 //!
 //! The matrix crosses each place where user code runs (`Site`) with each thing that it can do there
 //! (`Fault`) and each way that a job ends (`End`). `plan` says what must happen in a cell, `stage`
-//! builds its pool, and `matrix` plays it and compares.
+//! builds its pool, and `matrix` plays it and compares. `adapters` does the same for batches, streams,
+//! series and the like, with consumers that read on, stop polling or leave.
 
+mod adapters;
 #[cfg(feature = "fs")]
 mod bridges;
 mod hazards;

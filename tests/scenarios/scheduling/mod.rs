@@ -1,5 +1,6 @@
 //! Priorities, delays, periodic jobs, deadlines, shedding, batches and streams.
 
+mod adapters_with_options;
 mod chains;
 mod deadlines;
 mod delays;
@@ -11,8 +12,10 @@ mod map_nested;
 mod map_stopping;
 mod periodic;
 mod periodic_ending;
+mod periodic_room;
 mod priorities;
 mod shedding;
+mod stalled_consumers;
 mod stream;
 mod timer;
 

@@ -208,3 +208,26 @@ fn two_stages_share_one_slot() {
         assert_eq!(results(second), Vec::from_iter((1..=200).map(|n| Ok(n * 2))));
     });
 }
+
+#[test]
+fn one_poll_submits_a_bounded_number_of_items_whatever_the_limit() {
+    watchdog(|| {
+        let pool = Builder::single().unbounded_queue().build().unwrap();
+        let (_busy, taken) = (occupy(&pool, 1), Counter::new());
+        let mut mapped = pool.map_stream(counted(&taken), |n| n).max_in_flight(usize::MAX);
+        for polls in 1..=2 {
+            assert!(poll_once(&mut mapped.next()).is_pending());
+            assert_eq!(taken.get(), polls * 4096);
+        }
+    });
+}
+
+#[test]
+fn a_delayed_item_waits_in_line_on_a_hand_off_pool() {
+    watchdog(|| {
+        let (pool, began) = (single(0).build().unwrap(), std::time::Instant::now());
+        let mapped = pool.job().delay(2 * super::MS).map_stream(stream::iter(0..2), |n| n);
+        assert_eq!(results(mapped), [Ok(0), Ok(1)]);
+        assert!(began.elapsed() >= 2 * super::MS);
+    });
+}

@@ -80,6 +80,8 @@ pub(super) struct Expected {
     pub(super) deadline: Tick,
     pub(super) priority: i32,
     pub(super) pinned: bool,
+    /// It was only offered to a spare thread.
+    pub(super) offered: bool,
     pub(super) delayed: bool,
 }
 

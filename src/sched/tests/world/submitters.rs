@@ -48,7 +48,18 @@ impl World {
         let pool_wait = if request.claim == Claim::Forced { NEVER } else { limits.max_queue_wait };
         let deadline = due.saturating_add(request.max_wait.unwrap_or(pool_wait));
         let (priority, arrival, stamp) = (request.priority, id, due);
-        self.queue.push(Expected { id, arrival, due, stamp, deadline, priority, pinned, delayed });
+        let offered = request.claim == Claim::SpareThread;
+        self.queue.push(Expected {
+            id,
+            arrival,
+            due,
+            stamp,
+            deadline,
+            priority,
+            pinned,
+            offered,
+            delayed,
+        });
         self.submitted += 1;
         Some(id)
     }

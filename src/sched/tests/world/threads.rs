@@ -49,8 +49,18 @@ impl World {
     pub(super) fn give_way(&mut self, worker: usize, now: Tick) {
         let (run, job, priority) = self.jobs_of(worker).pop().unwrap();
         let (id, arrival, due, stamp) = (job.id, self.next_serial(), now, now);
-        let (deadline, pinned, delayed) = (NEVER, true, false);
-        self.queue.push(Expected { id, arrival, due, stamp, deadline, priority, pinned, delayed });
+        let (deadline, pinned, offered, delayed) = (NEVER, true, false, false);
+        self.queue.push(Expected {
+            id,
+            arrival,
+            due,
+            stamp,
+            deadline,
+            priority,
+            pinned,
+            offered,
+            delayed,
+        });
         self.visit(worker, Visit::Yielded(run, job), now);
     }
 
@@ -135,7 +145,7 @@ impl World {
         self.state.spawn_failed(count, place, &no_thread());
         for (job, _) in &self.state.effects.removed {
             let job = self.expected(job.id);
-            let is_trigger = Some(job.id) == triggering_job && !job.pinned;
+            let is_trigger = Some(job.id) == triggering_job && (job.offered || !job.pinned);
             assert!(!job.delayed && (self.workers.is_empty() || is_trigger), "{job:?} could wait");
         }
         self.termination_holds += 1;
