@@ -1,8 +1,8 @@
 //! Sharing thread time by weight, among a pool's lanes or among a lane's keys.
 //!
 //! Each has an account of the thread time that it has used, divided by its weight. Of those that
-//! contend for a thread, the one that has used least is next. One that joins starts level with the
-//! others, so resting earns nothing.
+//! contend for a thread, the one that has used least is next, counting what its running jobs are
+//! about to use. One that joins starts level with the others, so resting earns nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,6 +15,13 @@ const FULL_RATE: Usage = 1 << 32;
 
 /// How much one with jobs may fall behind while it cannot contend, and still catch up.
 const MAX_CREDIT: Tick = 100_000_000;
+
+/// How much longer a running job is taken to last. Without this, one that is a little behind would
+/// get every thread, and keep them for as long as its jobs last.
+const LOOK_AHEAD: Tick = 10_000_000;
+
+/// How many contenders are compared with that in mind.
+const CANDIDATES: usize = 4;
 
 /// What one lane or key has and wants now.
 #[derive(Clone, Copy, Debug)]
@@ -43,10 +50,15 @@ impl Account {
         FULL_RATE / Usage::from(self.demand.weight)
     }
 
+    /// `used` as it will be at `moment`, if its threads stay as they are.
+    fn used_at(&self, moment: Tick) -> Usage {
+        let span = moment.saturating_sub(self.charged_until);
+        self.used + Usage::from(span) * self.demand.running as Usage * self.rate()
+    }
+
     fn charge(&mut self, now: Tick) {
-        let span = now.saturating_sub(self.charged_until);
-        self.used += Usage::from(span) * self.demand.running as Usage * self.rate();
-        self.charged_until += span;
+        self.used = self.used_at(now);
+        self.charged_until = self.charged_until.max(now);
     }
 }
 
@@ -108,7 +120,7 @@ impl<Id: Copy + Ord> Fair<Id> {
     fn join(&mut self, id: Id, demand: Demand, had_jobs: bool, now: Tick) {
         let Some(level) = demand.contends_at else { return };
         // Brings the floor up to date.
-        self.first(level, now);
+        self.least_used(level, now);
         self.counter += 1;
         let (number, contenders) = (self.counter, BTreeSet::new());
         let new = Contest { number, floor: 0, total_weight: 0, contenders };
@@ -125,8 +137,25 @@ impl<Id: Copy + Ord> Fair<Id> {
         contest.total_weight += u64::from(demand.weight);
     }
 
-    /// The contender at priority `level` that has used least.
+    /// The contender at priority `level` that the next thread is for.
     pub(super) fn first(&mut self, level: i32, now: Tick) -> Option<Id> {
+        let (least, running) = self.least_used(level, now)?;
+        if running == 0 {
+            return Some(least);
+        }
+        let mut best = (Usage::MAX, least);
+        for &((at_least, _), id) in self.contests[&level].contenders.iter().take(CANDIDATES) {
+            if at_least >= best.0 {
+                break;
+            }
+            let soon = self.accounts[&id].used_at(now.saturating_add(LOOK_AHEAD));
+            best = if soon < best.0 { (soon, id) } else { best };
+        }
+        Some(best.1)
+    }
+
+    /// The contender at priority `level` that has used least, and how many threads it has.
+    fn least_used(&mut self, level: i32, now: Tick) -> Option<(Id, usize)> {
         let contest = self.contests.get_mut(&level)?;
         loop {
             let &(place, id) = contest.contenders.first()?;
@@ -135,7 +164,7 @@ impl<Id: Copy + Ord> Fair<Id> {
             if account.used == place.0 {
                 // Just below, so that a newcomer goes before those that have been served.
                 contest.floor = contest.floor.max(account.used.saturating_sub(1));
-                return Some(id);
+                return Some((id, account.demand.running));
             }
             self.counter += 1;
             account.place = (account.used, self.counter);

@@ -71,3 +71,13 @@ pub(super) fn set_back(state: &mut Machine, id: GroupId, key: Option<Key>) {
         None => state.lanes.fair.add_debt(id),
     }
 }
+
+/// The due jobs that their keys' caps keep from starting.
+pub(super) fn blocked(state: &Machine) -> usize {
+    state.groups[ROOT].keys.blocked
+}
+
+/// The length of the whole state as text, without its numbers, which stands for its memory.
+pub(super) fn size(state: &Machine) -> usize {
+    format!("{state:?}").chars().filter(|letter| !letter.is_ascii_digit()).count()
+}

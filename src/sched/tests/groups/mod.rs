@@ -4,6 +4,7 @@
 //! notes what the state machine chose, works the `figures` out anew, and runs the `checks`.
 
 mod callers;
+mod cases;
 mod checks;
 mod figures;
 mod random;

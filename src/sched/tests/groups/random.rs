@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::super::super::timing::Timer;
 use super::super::super::{Ask, Claim, GroupId, Need, Phase, ROOT, Request};
+use super::super::is_full;
 use super::super::rig::{PLAIN, threads_first};
 use super::{Doing, Event, World};
 use crate::base::clock::{NEVER, Tick};
@@ -184,9 +185,9 @@ fn print_shortest(seed: u64, mut steps: Vec<u64>) {
 
 #[test]
 fn random_runs_with_lanes_keys_and_bytes_keep_the_invariants_and_terminate() {
-    let is_full = std::env::var_os("OFFLANE_SEARCH").is_some_and(|size| size == "full");
     let steps = Vec::from_iter(0..STEPS);
-    if let Some(seed) = (0..if is_full { 20_000 } else { 200 }).find(|&seed| fails(seed, &steps)) {
+    if let Some(seed) = (0..if is_full() { 20_000 } else { 200 }).find(|&seed| fails(seed, &steps))
+    {
         print_shortest(seed, steps);
     }
 }

@@ -10,7 +10,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::super::super::{Ask, Claim, GroupId, Need, Phase, ROOT, Request, Room};
 use super::super::rig::{PLAIN, ask, queue_first, threads_first};
-use super::super::view;
+use super::super::{is_full, view};
 use super::{Doing, Event, World};
 use crate::model::{Key, Limits, NO_KEY};
 
@@ -29,10 +29,6 @@ struct Bounds {
 
 /// An event, and which lane or key is set back before it.
 type Move = (Event, Option<(GroupId, Option<Key>)>);
-
-fn is_full() -> bool {
-    std::env::var_os("OFFLANE_SEARCH").is_some_and(|size| size == "full")
-}
 
 #[test]
 fn every_state_of_two_lanes_with_a_guarantee_keeps_the_invariants_and_can_terminate() {
