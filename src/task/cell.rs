@@ -37,6 +37,9 @@ pub(crate) trait Job: Send + Sync {
     /// Drops the work and resolves the handle, unless someone else has taken the work.
     fn discard(&self, cause: Cause);
 
+    /// `discard` in the other order. What it returns drops the work and wakes the handle's task.
+    fn resolve_first(self: Arc<Self>, cause: Cause) -> Option<Box<dyn FnOnce()>>;
+
     fn publish(&self) -> Wakeup;
 
     /// `edit` runs under the cell's lock.
@@ -283,6 +286,22 @@ impl<W: Work> Job for Cell<W> {
         }
     }
 
+    #[cold]
+    fn resolve_first(self: Arc<Self>, cause: Cause) -> Option<Box<dyn FnOnce()>> {
+        let (work, context, runtime) = self.take_work()?;
+        self.store(Stage::Failed(cause, Runtime::default()));
+        let mut wakeup = self.publish();
+        let drop_work = move || {
+            if let Err(payload) = catch(|| drop(work)) {
+                self.abandon(Stage::Failed(Cause::panicked(payload), Runtime::default()));
+            }
+        };
+        Some(Box::new(move || {
+            runtime.enter_for(|| context.finish_unrun(drop_work));
+            wakeup.fire();
+        }))
+    }
+
     fn publish(&self) -> Wakeup {
         if !self.header.set_and_probe(DONE, WATCHED) {
             return Wakeup::default();
@@ -336,9 +355,15 @@ impl<W: Work> Join<W::Output> for Cell<W> {
             Stage::Value(stored, runtime) if mem::needs_drop::<W::Stored>() => {
                 shallow(move || runtime.enter_for(|| drop_contained(stored)));
             }
-            Stage::Failed(cause, runtime) => {
-                runtime.enter_for(|| self.abandon(Stage::Failed(cause, Runtime::default())));
+            Stage::Failed(panic @ Cause::Panicked(_), runtime) => {
+                let (error, pool) = (self.error(panic), Arc::clone(&self.header.pool));
+                let report = move || match &pool.common().unawaited_panic {
+                    Some(hook) => _ = contain(|| hook(error)),
+                    None => drop_contained(error),
+                };
+                shallow(move || runtime.enter_for(report));
             }
+            Stage::Failed(cause, _) => drop_contained(cause),
             _ => {}
         }
     }

@@ -40,5 +40,10 @@ pub(crate) fn shallow(action: impl FnOnce() + 'static) {
 
 /// Drops the job's closure and resolves its handle, unless someone else has taken the closure.
 pub(crate) fn discard(job: Arc<dyn Job>, cause: Cause) {
-    shallow(move || job.discard(cause));
+    if DEPTH.try_with(Cell::get).unwrap_or(0) < MAX_DEPTH {
+        shallow(move || job.discard(cause));
+    } else if let Some(rest) = job.resolve_first(cause) {
+        // Only the drop waits: the caller may be about to read the refusal, or to join the job.
+        shallow(rest);
+    }
 }

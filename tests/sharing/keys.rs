@@ -1,5 +1,7 @@
 //! Keys with no setting: the share of the queue, whose job is next, and what shows.
 
+use std::cell::Cell;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use offlane::{Builder, ErrorKind, JoinHandle, RejectionPolicy, ThreadPoolExecutor};
@@ -258,4 +260,22 @@ fn the_dump_names_the_keys_with_the_most_jobs_by_label_and_call_site() {
         assert!(text.contains(r#"key of "export": 1 running, 5 queued, from tests"#), "{text}");
         assert!(!text.contains("secret"));
     });
+}
+
+#[test]
+fn keys_are_hashed_with_a_seed_that_a_client_cannot_know() {
+    /// Notes the hash that it gets.
+    struct Spy<'a>(&'a Cell<u64>);
+
+    impl Hash for Spy<'_> {
+        fn hash<H: Hasher>(&self, hasher: &mut H) {
+            "tenant".hash(hasher);
+            self.0.set(hasher.finish());
+        }
+    }
+
+    let (in_pool, unseeded) = (Cell::new(0), Cell::new(0));
+    drop(built(cpu(1)).job().key(Spy(&in_pool)));
+    Spy(&unseeded).hash(&mut DefaultHasher::new());
+    assert!(in_pool.get() != 0 && in_pool != unseeded);
 }

@@ -151,7 +151,7 @@ fn a_lane_that_has_ended_has_no_guarantee() {
         terminate(&old);
         let new = built(pool.lane("new").guaranteed_threads(2));
         old.reconfigure(|change| change.queue_capacity(1)).unwrap();
-        drop(new);
+        new.shutdown();
         pool.submit(|| ()).blocking_join().unwrap();
     });
 }

@@ -186,6 +186,19 @@ fn a_lanes_line_holds_up_no_other_lane() {
 }
 
 #[test]
+fn lanes_with_no_queue_share_the_threads_among_their_lines() {
+    watchdog(|| {
+        let (pool, ran) = (built(cpu(1)), Counter::new());
+        let [noisy, quiet] = ["noisy", "quiet"].map(|it| built(pool.lane(it).queue_capacity(0)));
+        let busy = occupy(&noisy, 1);
+        (0..100).for_each(|_| noisy.job().wait_for_room().execute(ran.job()).unwrap());
+        let ran_before = quiet.job().wait_for_room().submit(move || ran.get());
+        drop(busy);
+        assert!(ran_before.blocking_join().unwrap() <= 1);
+    });
+}
+
+#[test]
 fn a_permit_for_a_thread_is_kept_from_other_lanes_and_then_passed_to_them() {
     watchdog(|| {
         let pool = built(cpu(1));

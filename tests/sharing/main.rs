@@ -5,6 +5,7 @@ mod support;
 
 mod bridges;
 mod bytes;
+mod chains;
 mod deadlines;
 #[cfg(feature = "tracing")]
 mod events;
