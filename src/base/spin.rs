@@ -15,6 +15,10 @@ pub(crate) fn until(
     is_done: impl Fn() -> bool,
 ) -> Option<Tick> {
     let began = *now;
+    // loom's clock stands still, so a spin there is two looks.
+    if cfg!(offlane_loom) {
+        return (0..2).any(|_| is_done()).then_some(0);
+    }
     loop {
         let done = is_done();
         let last_look = std::mem::replace(now, clock.now());

@@ -9,7 +9,7 @@ use crate::sched::{Indexes, Phase, ROOT};
 
 /// With one CPU, a spinner only keeps the thread that it waits for from running.
 pub(super) fn can_spin() -> bool {
-    !cfg!(offlane_loom) && cpu_count() > 1
+    cfg!(offlane_loom) || cpu_count() > 1
 }
 
 pub(super) fn check_guarantees(name: &Name, total: u128, threads: usize) -> Result<(), BuildError> {

@@ -67,6 +67,45 @@ fn a_batch_that_shutdown_now_stops_is_rejected_only_if_no_item_ran() {
 }
 
 #[test]
+fn abort_or_shutdown_now_races_a_batch_that_gives_way() {
+    for (aborts, error) in [(true, Aborted), (false, ShutDown)] {
+        model_outcomes(2, &[Ok(()), Err(error)], move || {
+            let pool = build(Builder::single());
+            let inner = pool.clone();
+            let batch = pool.map([true, false], move |is_first| {
+                if is_first {
+                    _ = inner.execute(|| ());
+                    advance(&inner, MINUTE);
+                }
+            });
+            if aborts {
+                batch.abort()
+            } else {
+                drop(pool.shutdown_now())
+            }
+            let result = outcome(block_on(batch));
+            finish(&pool);
+            result
+        });
+    }
+}
+
+#[test]
+fn a_run_in_the_line_races_its_next_tick_for_the_room() {
+    model(2, || {
+        let pool = build(Builder::cached(1));
+        let held = pool.blocking_reserve().unwrap();
+        let _waiter = pool.job().wait_for_room().submit(|| ());
+        let mut series = pool.job().repeat(Schedule::fixed_delay(MINUTE), || ()).unwrap();
+        advance(&pool, MINUTE);
+        drop(held);
+        while block_on(series.join_next()).unwrap().is_err() {}
+        series.abort();
+        finish(&pool);
+    });
+}
+
+#[test]
 fn a_stream_gets_each_item_through_a_hand_off() {
     for ordered in [true, false] {
         model(2, move || {

@@ -44,7 +44,7 @@ pub(super) fn model_outcomes<T: std::fmt::Debug + PartialEq + Send + 'static>(
 }
 
 pub(super) fn build(builder: Builder) -> ThreadPoolExecutor {
-    builder.build().unwrap()
+    builder.spin(false).build().unwrap()
 }
 
 /// Runs `action` on another thread.
@@ -139,6 +139,10 @@ impl Tally {
             tally.runs.add();
             CountsDrop(tally.result_drops)
         }
+    }
+
+    pub(super) fn has_run(&self) -> bool {
+        self.runs.get() > 0
     }
 
     /// Invariants 1 and 2.
