@@ -6,6 +6,8 @@
 mod expiring_metrics;
 #[cfg(feature = "tracing")]
 mod global_subscriber;
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod no_timer;
 #[cfg(all(feature = "os-priority", target_os = "linux"))]
 mod os_priority;
 #[cfg(feature = "tracing")]

@@ -18,9 +18,10 @@ const ITEMS: usize = 12;
 
 type Work = Arc<dyn Fn() + Send + Sync>;
 type Outcome = LocalBoxFuture<'static, Result<(), JoinError>>;
+type Adapter = fn(JobBuilder<'_>, Work) -> Outcome;
 
 /// Each calls the work `ITEMS` times, or for a series at least that often, and gives the first error.
-fn adapters() -> Vec<(&'static str, fn(JobBuilder<'_>, Work) -> Outcome)> {
+fn adapters() -> Vec<(&'static str, Adapter)> {
     fn jobs(work: Work) -> Vec<impl FnOnce() + Send> {
         Vec::from_iter(vec![work; ITEMS].into_iter().map(|work| move || work()))
     }
