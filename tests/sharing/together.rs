@@ -4,11 +4,14 @@ use std::time::{Duration, Instant};
 
 use futures::executor::block_on;
 use offlane::{
-    CancellationToken, ErrorKind, ShutdownReport, ThreadPoolExecutor, shutdown_together,
+    CancellationToken, ErrorKind, MissedTicks, Schedule, ShutdownReport, ThreadPoolExecutor,
+    shutdown_together,
 };
 
 use crate::fixtures::{built, cpu, failure, poll_once, soon};
-use crate::support::{Counter, Gate, HOUR, balanced_stats, occupy, terminate, watchdog};
+use crate::support::{
+    Counter, Gate, HOUR, balanced_stats, occupy, terminate, wait_until, watchdog,
+};
 
 fn parts(report: ShutdownReport) -> (bool, usize, bool, usize) {
     (report.drained, report.dropped_jobs, report.terminated, report.still_running)
@@ -173,6 +176,22 @@ fn a_job_of_theirs_may_reserve_past_the_queue_limit() {
         gate.open();
         assert_eq!(parts(block_on(ending)), DRAINED);
         assert_eq!(job.blocking_join().unwrap().blocking_join().unwrap(), 42);
+    });
+}
+
+#[test]
+fn a_series_does_not_keep_them_from_draining() {
+    watchdog(|| {
+        let period = Duration::from_micros(100);
+        let schedules =
+            [Schedule::fixed_delay(period), Schedule::fixed_rate(period, MissedTicks::CatchUp)];
+        for (grace, capacity) in [(Duration::ZERO, 8), (HOUR, 8), (HOUR, 0)] {
+            let pool = built(cpu(2).keep_delayed_at_shutdown(grace).queue_capacity(capacity));
+            let overruns = move || std::thread::sleep(period * 2);
+            let _series = schedules.map(|schedule| pool.job().repeat(schedule, overruns).unwrap());
+            wait_until("they are under way", || pool.stats().completed > 4);
+            assert_eq!(parts(block_on(shutdown_together([pool], HOUR, HOUR))), DRAINED);
+        }
     });
 }
 
