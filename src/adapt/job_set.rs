@@ -90,7 +90,7 @@ impl<T> JobSet<T> {
         abort_handle
     }
 
-    /// Adds a job on the [default pool](default_pool).
+    /// Adds a job on the [default pool](default_pool()).
     ///
     /// ```
     /// let mut set = offlane::JobSet::new();

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::shared::{Locked, Machine};
 use super::{Pool, RejectionHandler, Shared};
 use crate::model::{BuildError, BuildErrorKind, Limits, NO_KEY, Name, PolicyKind, cpu_count};
-use crate::sched::{Indexes, Phase, ROOT};
+use crate::sched::{Credits, Indexes, Phase, ROOT};
 
 /// With one CPU, a spinner only keeps the thread that it waits for from running.
 pub(super) fn can_spin() -> bool {
@@ -53,6 +53,7 @@ pub(crate) fn reconfigure_then(
     }
     let mut locked = shared.locked.lock();
     locked.state.set_time(shared.clock.now());
+    shared.intake.collect(&mut locked.state, Credits::RecallAll);
     let unused = commit(&mut locked, updates, &changes);
     // The metrics recorder is user code, and hears of the step as it is unlocked.
     let effects = Shared::unlock_and(locked, || {

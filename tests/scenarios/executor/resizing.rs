@@ -172,3 +172,16 @@ fn a_change_does_not_revive_a_terminated_pool() {
         assert_eq!(levels(&pool), (0, 0, 0));
     });
 }
+
+#[test]
+fn a_lowered_capacity_holds_at_once_for_a_pool_or_lane_that_has_a_backlog() {
+    watchdog(|| {
+        let single = || Builder::single().build().unwrap();
+        for pool in [single(), single().lane("a").build().unwrap()] {
+            let _stuck = occupy(&pool, 1);
+            (0..10).for_each(|_| pool.execute(|| ()).unwrap());
+            pool.reconfigure(|change| change.queue_capacity(12)).unwrap();
+            assert_eq!((0..10).filter(|_| pool.execute(|| ()).is_ok()).count(), 2);
+        }
+    });
+}
