@@ -15,9 +15,10 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         (slot, job): (Slot, u64),
         running_since: Option<Tick>,
     ) {
-        let (threads, queued) = (self.pace(id), self.groups[id].waiting_to_start());
-        let (group, now) = (&mut self.groups[id], self.now);
-        let Some(patience) = &mut group.patience else { return };
+        let group = &self.groups[id];
+        if group.patience.is_none() {
+            return;
+        }
         let since = if group.queue.holds(slot, job) {
             let entry = group.queue.entry(slot);
             if entry.standing >= Standing::Kept {
@@ -35,19 +36,25 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         } else {
             running_since
         };
-        patience.note_queue(queued, threads);
-        since.inspect(|since| patience.note_left(now.saturating_sub(*since), now));
-        self.watch_patience(id);
+        since.inspect(|&since| self.note_caller_left(id, since));
         self.cancel(id, (slot, job), Outcome::Aborted);
     }
 
     /// The caller of a job that `abandon` keeps has left, and is about to abort it.
     pub(crate) fn note_kept_job_left(&mut self, id: GroupId, (slot, job): (Slot, u64)) {
-        let Group { queue, patience, .. } = &mut self.groups[id];
+        let queue = &self.groups[id].queue;
         let entry = queue.holds(slot, job).then(|| queue.entry(slot));
         let entry = entry.filter(|entry| entry.standing >= Standing::Kept && !entry.delayed);
-        if let Some((entry, patience)) = entry.zip(patience.as_mut()) {
-            patience.note_left(self.now.saturating_sub(entry.since), self.now);
+        if let Some(since) = entry.map(|entry| entry.since) {
+            self.note_caller_left(id, since);
+        }
+    }
+
+    fn note_caller_left(&mut self, id: GroupId, due_since: Tick) {
+        let (threads, queued) = (self.pace(id), self.groups[id].waiting_to_start());
+        if let Some(patience) = &mut self.groups[id].patience {
+            patience.note_queue(queued, threads);
+            patience.note_left(self.now.saturating_sub(due_since), self.now);
         }
     }
 

@@ -1,6 +1,8 @@
 //! Who is refused, and how they hear of it.
 
 use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
 
 use offlane::{Builder, ErrorKind, Growth, RejectionPolicy};
 
@@ -46,6 +48,21 @@ fn try_submit_gives_the_closure_back_and_execute_gives_the_error() {
             );
             assert_eq!(tried.into_inner()(), 42);
             true
+        });
+    });
+}
+
+#[test]
+fn a_job_is_judged_though_those_before_it_were_not() {
+    watchdog(|| {
+        let (pool, _held) = stuck(builder());
+        wait_until("the last job is refused", || {
+            (0..20).for_each(|_| drop(polled(pool.submit(|| ()))));
+            // A backlog like this one would otherwise open the intake.
+            let _backlog =
+                [(); 4].map(|()| pool.job().wait_for_room().submit(|| ()).abort_on_drop());
+            thread::sleep(Duration::from_millis(1));
+            pool.submit(|| ()).abort_on_drop().is_finished()
         });
     });
 }
