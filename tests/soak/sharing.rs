@@ -142,8 +142,13 @@ impl Family {
 
     /// A job of one lane that waits for a job of any, perhaps of its own key or for its own bytes.
     fn join_across_lanes(&self, driver: usize, random: &mut Random) {
-        let (options, strict_job, strict_receipt) =
-            self.strict_job(driver * KEYS_PER_DRIVER, random);
+        let key = driver * KEYS_PER_DRIVER;
+        // The join must run these first.
+        for _ in 0..random.below(16) {
+            let (options, earlier, _) = self.strict_job(key, random);
+            drop(options.submit(|| earlier.run()));
+        }
+        let (options, strict_job, strict_receipt) = self.strict_job(key, random);
         let (inner, inner_receipt) = if random.one_in(2) {
             (options.submit(|| strict_job.run()), strict_receipt)
         } else {
