@@ -64,12 +64,14 @@ fn a_job_behind_its_lanes_permit_gets_the_worker_that_another_lane_frees() {
 
 #[test]
 fn a_delayed_waiter_gets_the_place_of_a_permit_that_can_move_to_another_lanes_worker() {
-    let mut world = World::new(threads_first(2, 0));
+    let mut world = World::new(threads_first(3, 0));
     world.apply(Event::AddLane(threads_first(2, 1)));
     world.occupy(ROOT, NO_KEY, 0);
     world.ask(1, NO_KEY, 0);
     let (delayed, claim) = (world.last_id + 1, Claim::Wait { limited: true });
     world.apply(Event::Submit(1, Request { claim, due: 100, ..PLAIN }));
+    // This step offers the lane a slot, and finds that it has no use for one.
+    world.occupy(ROOT, NO_KEY, 0);
     assert_eq!(world.place(delayed), Place::Line(Room::Queue));
     world.apply(Event::Proceed(0));
     assert_eq!(world.place(delayed), Place::Delayed);

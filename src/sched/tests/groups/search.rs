@@ -32,10 +32,13 @@ type Move = (Event, Option<(GroupId, Option<Key>)>);
 
 #[test]
 fn every_state_of_two_lanes_with_a_guarantee_keeps_the_invariants_and_can_terminate() {
-    let lanes = vec![Limits { guaranteed_threads: 1, ..threads_first(2, 0) }, threads_first(1, 1)];
+    let lanes = vec![Limits { guaranteed_threads: 1, ..threads_first(2, 0) }, threads_first(2, 1)];
     let (pool, kinds) = (threads_first(2, 0), vec![(1, NO_KEY, 0), (2, NO_KEY, 0)]);
     let small = Bounds { pool, lanes, kinds, jobs: 3, claimants: 0, extras: false };
     search(&small);
+    // Caps below the pool's threads.
+    let lanes = Vec::from_iter(small.lanes.iter().map(|&lane| Limits { max_threads: 1, ..lane }));
+    search(&Bounds { lanes, pool: threads_first(3, 0), ..small.clone() });
     if is_full() {
         let kinds = [&small.kinds[..], &[(ROOT, NO_KEY, 0)]].concat();
         for pool in [threads_first(3, 0), queue_first(1, 3, 1)] {
