@@ -68,16 +68,18 @@ fn aborting_a_capped_keys_job_as_it_starts_lets_the_next_go() {
 
 #[test]
 fn a_capped_keys_next_job_gets_a_worker_after_one_that_ran_inline() {
-    model(2, || {
+    model(1, || {
         let pool = build(Builder::fixed(2).max_running_per_key(1));
-        let (inner, (next, received)) = (pool.clone(), std::sync::mpsc::channel());
+        let inner = pool.clone();
         let outer = pool.submit(move || {
+            let (done, second_is_done) = loom::sync::mpsc::channel();
             let first = inner.job().key("account").submit(|| ());
-            next.send(inner.job().key("account").submit(|| ())).unwrap();
+            inner.job().key("account").execute(move || done.send(()).unwrap()).unwrap();
             first.blocking_join().unwrap();
+            // Not a join, so only the other worker can end this wait.
+            second_is_done.recv().unwrap();
         });
         outer.blocking_join().unwrap();
-        received.try_recv().unwrap().blocking_join().unwrap();
         assert_eq!(finish(&pool).completed, 3);
     });
 }
