@@ -13,7 +13,7 @@ use crate::books::Books;
 use crate::process::bytes_in_use;
 use crate::random::Random;
 use crate::rounds::Round;
-use crate::support::{runtime, terminate, watchdog};
+use crate::support::{runtime, terminate, wait_until, watchdog};
 use crate::{Settings, plain, tasks};
 
 /// For the jobs that are queued at a sample, and for tables that have grown to their largest.
@@ -40,6 +40,11 @@ pub fn memory_stays_flat(settings: Settings, span: Duration) {
         set.extend((0..32_usize).map(|n| pool.job().wait_for_room().key((laps, n)).submit(|| ())));
         assert_eq!(runtime.block_on(endless.by_ref().take(64).count()), 64);
         assert_eq!(runtime.block_on(set.by_ref().count()), 32);
+        // Each of these takes a thread from the batch, which then finds another helper.
+        for _ in 0..32 {
+            wait_until("the batch has every thread", || pool.stats().running == 3);
+            pool.blocking_submit_wait(|| ()).unwrap();
+        }
         laps += 1;
         if laps == WARM_UP_LAPS {
             baseline = bytes_in_use();

@@ -195,9 +195,12 @@ fn a_batchs_bytes_count_once_and_while_it_runs() {
     watchdog(|| {
         let pool = Builder::fixed(3).max_bytes(100).build().unwrap();
         let endless = Endless::on(pool.job().bytes(60), 3);
-        drop(occupy(&pool, 2));
-        endless.run_a_while();
-        assert_eq!(pool.stats().bytes, 60);
+        // Any of its jobs may be the one that is left.
+        for _ in 0..10 {
+            drop(occupy(&pool, 2));
+            endless.run_a_while();
+            assert_eq!(pool.stats().bytes, 60);
+        }
         drop(endless);
         assert_eq!(terminate(&pool).bytes, 0);
     });
