@@ -44,6 +44,8 @@ struct Progress<T, R> {
     runners: usize,
     /// The part of `runners` that has yielded.
     queued: usize,
+    /// How often one has.
+    yields: u64,
     /// Doubles with each helper that is offered, and is zero again when one starts.
     recruit_pause: Tick,
     recruit_at: Tick,
@@ -66,6 +68,7 @@ impl<T, R> Progress<T, R> {
             unfinished: count,
             runners: 0,
             queued: 0,
+            yields: 0,
             recruit_pause: 0,
             recruit_at: 0,
         }
@@ -134,10 +137,17 @@ impl<T: Send + 'static, F: Fn(T) -> R + Send + Sync + 'static, R: Send + 'static
     /// one more runner, which does the same.
     fn look_around(&self, pool: &Arc<Pool>) -> Advice {
         let Task { progress, members, helper_options: options, .. } = &**self.task;
-        let team =
-            Team { priority: options.priority, key: options.key, queued: progress.lock().queued };
+        let (queued, yields) = {
+            let progress = progress.lock();
+            (progress.queued, progress.yields)
+        };
+        let team = Team { priority: options.priority, key: options.key, queued };
         let now = pool.clock().now();
         let advice = pool.read(|state, id| state.advise(id, team, now));
+        // A runner that has yielded meanwhile would pass for a rival.
+        if progress.lock().yields != yields {
+            return Advice::GoOn;
+        }
         if advice == Advice::Grow && progress.lock().may_offer_helper(self.task.pool.clock().now())
         {
             let mut options = options.clone();
@@ -180,6 +190,7 @@ impl<T: Send + 'static, F: Fn(T) -> R + Send + Sync + 'static, R: Send + 'static
                         Advice::Shrink { has_place: true } | Advice::TakeTurns => {
                             progress.unclaimed.push(piece);
                             progress.queued += 1;
+                            progress.yields += 1;
                             return ControlFlow::Continue(());
                         }
                         _ => {}

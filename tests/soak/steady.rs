@@ -17,7 +17,7 @@ use crate::support::{runtime, terminate, wait_until, watchdog};
 use crate::{Settings, plain, tasks};
 
 /// For the jobs that are queued at a sample, and for tables that have grown to their largest.
-const SLACK_BYTES: usize = 128 << 10;
+const SLACK_BYTES: usize = 64 << 10;
 
 /// Until the lasting adapters have filled their buffers.
 const WARM_UP_LAPS: usize = 8;

@@ -38,6 +38,11 @@ impl Endless {
     }
 }
 
+fn jobs_in(pool: &ThreadPoolExecutor) -> usize {
+    let stats = pool.stats();
+    stats.running + stats.queued
+}
+
 #[test]
 fn a_helper_that_is_about_to_start_when_the_batch_succeeds_is_not_aborted() {
     watchdog(|| {
@@ -137,7 +142,7 @@ fn a_batch_follows_a_lowered_limit_on_threads_on_its_lane_or_on_its_key() {
             let lane = pool.lane("l").build().unwrap();
             let endless = Endless::on(lane.job().key("k"), 3);
             lower(&pool, &lane);
-            wait_until("one job is left", || lane.stats().running + lane.stats().queued == 1);
+            wait_until("one job is left", || jobs_in(&lane) == 1);
             let submitted = lane.stats().submitted;
             endless.run_a_while();
             assert_eq!(lane.stats().submitted, submitted);
@@ -185,7 +190,7 @@ fn a_batch_keeps_its_lanes_share_of_the_threads() {
         stuck.wait_for_arrivals(1);
         endless.run_a_while();
         // Had it let its helpers go, the other lane's jobs would have three threads.
-        assert!(lane.stats().running + lane.stats().queued >= 3, "{}", lane.stats());
+        assert!(jobs_in(&lane) >= 3, "{}", lane.stats());
         stuck.open();
     });
 }
