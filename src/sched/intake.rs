@@ -9,6 +9,7 @@
 
 use std::mem;
 
+use super::group::Group;
 use super::{
     Claim, Entry, Expiry, GroupId, Payload, Phase, ROOT, Request, STEP_LIMIT, State, Visit,
 };
@@ -91,11 +92,25 @@ pub(super) struct Loans<J> {
     borrowers: Vec<GroupId>,
     /// Taken from the intake, and queued once its lock is released. Empty between steps.
     collected: Vec<Arrival<J>>,
+    /// How long queues were when jobs left them unaware of the intake, since the last collection.
+    lengths: Vec<(GroupId, Tick, usize)>,
 }
 
 impl<J> Loans<J> {
     pub(super) fn new() -> Self {
-        Self { borrowers: Vec::new(), collected: Vec::new() }
+        Self { borrowers: Vec::new(), collected: Vec::new(), lengths: Vec::new() }
+    }
+}
+
+impl<J: Payload> Loans<J> {
+    /// A job has left the group's queue without a collection. With the jobs in the intake, the queue
+    /// may have been at its longest just before. That holds for at most one job per credit.
+    #[inline(always)]
+    pub(super) fn note_start<W>(&mut self, id: GroupId, group: &Group<J, W>, now: Tick) {
+        let length = group.queued() + 1;
+        if group.lent > 0 && length + group.lent > group.ledger.queue_high_water {
+            self.lengths.push((id, now, length));
+        }
     }
 }
 
@@ -143,7 +158,24 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         }
     }
 
+    /// Raises the high-water marks to each noted length, plus the jobs in the intake at that time.
+    fn note_past_lengths(&mut self) {
+        let Loans { collected, lengths, .. } = &mut self.loans;
+        while let Some(&(id, ..)) = lengths.first() {
+            let mut arrivals = collected.iter().filter(|arrival| arrival.group == id).peekable();
+            let mut arrived = 0;
+            for (_, at, length) in lengths.iter().filter(|noted| noted.0 == id) {
+                while arrivals.next_if(|arrival| arrival.since <= *at).is_some() {
+                    arrived += 1;
+                }
+                self.groups[id].ledger.note_queued(length + arrived);
+            }
+            lengths.retain(|noted| noted.0 != id);
+        }
+    }
+
     pub(crate) fn queue_collected(&mut self) {
+        self.note_past_lengths();
         let mut collected = mem::take(&mut self.loans.collected);
         let mut last = collected.first().map_or(ROOT, |first| first.group);
         let has_any = !collected.is_empty();

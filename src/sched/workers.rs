@@ -105,6 +105,8 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
             // The worker that was coming for it finds nothing, or a later job.
             group.promised -= 1;
             threads.promises.pop_back();
+        } else {
+            self.loans.note_start(run.group, group, now);
         }
         group.count_end(run, outcome, now);
         threads.idle.note_next_job();

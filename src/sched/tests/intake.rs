@@ -201,6 +201,8 @@ impl World {
         let effects = state.effects.take_all();
         assert!(effects.unpark.is_none(), "invariant 5: a job in the intake waits on a sleeper");
         assert_eq!(effects.spawn, 0, "a job in the intake needs a new thread");
+        state.effects = *effects;
+        assert!(state.effects.take().is_none(), "a look at the state would leave effects undone");
         let Limits { max_threads, queue_capacity, .. } = *state.limits(ROOT);
         let mut print = vec![max_threads, queue_capacity, usize::from(self.has_permit)];
         for (id, waiting) in self.waiting.iter().enumerate() {
@@ -283,6 +285,30 @@ fn the_search_of_lanes_with_credits_finds_limits_exact_and_no_job_stranded() {
     let lane = Limits { max_threads: usize::MAX, ..threads_first(1, size()) };
     for lane in [Limits { max_threads: 1, ..lane }, Limits { guaranteed_threads: 1, ..lane }] {
         assert!(search(World::new(threads_first(2, 2), &[lane])) > 20);
+    }
+}
+
+/// The high-water mark of a busy worker's pool with four jobs queued, after jobs have taken
+/// credits (`+`) and the worker has taken the shortcut (`-`) in the given order.
+fn high_water_after(steps: &str) -> usize {
+    let mut world = World::new(threads_first(1, 16), &[]);
+    world.apply(Event::Submit(ROOT), None);
+    world.apply(Event::Proceed(0), None);
+    (0..4).for_each(|_| world.apply(Event::Submit(ROOT), None));
+    let Some(Doing::Running(mut run)) = world.workers[0] else { panic!("it has the first job") };
+    for (now, step) in (1..).zip(steps.chars()) {
+        match step {
+            '+' => world.intake.admit(ROOT, Job::new(100 + now), &PLAIN, now).unwrap(),
+            _ => assert!(world.state.run_next(&mut run, Outcome::Completed, now).is_some()),
+        }
+    }
+    world.complete().stats(ROOT, 100).queue_high_water
+}
+
+#[test]
+fn the_high_water_mark_counts_jobs_that_were_in_the_intake_while_the_queue_shrank() {
+    for (steps, highest) in [("+++----", 7), ("-+-+-+", 4), ("-+++--+-", 6), ("----+++++", 5)] {
+        assert_eq!(high_water_after(steps), highest, "{steps}");
     }
 }
 
