@@ -123,7 +123,7 @@ live_settings! {
     fn keep_delayed_at_shutdown(grace: Duration) ["Duration::from_secs(2)"] sets keep_delayed_at_shutdown = grace;
 
     /// While jobs come and go within microseconds, lets one idle worker spin for up to 50 µs, and a
-    /// handle spin for up to 2 µs or keep waking its own task for up to 40 µs. An idle pool never
+    /// handle spin for up to 12 µs or keep waking its own task for up to 40 µs. An idle pool never
     /// spins, nor does a process with one CPU. Default: on.
     fn spin(enabled: bool) ["false"] sets spin = enabled;
 

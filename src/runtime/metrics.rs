@@ -67,11 +67,26 @@ fn gauges(state: &Machine, id: GroupId) -> [u64; FIRST_COUNTER] {
 }
 
 /// Where a group's numbers go, and what they were when they last did.
-pub(super) struct Export(Option<Arc<Meters>>, [u64; NUMBERS]);
+pub(super) struct Export {
+    meters: Option<Arc<Meters>>,
+    last: [u64; NUMBERS],
+    /// The jobs from the intake that `last` includes.
+    collected: u64,
+}
 
 impl Export {
     pub(super) fn to(meters: Option<Arc<Meters>>) -> Self {
-        Self(meters, [0; NUMBERS])
+        Self { meters, last: [0; NUMBERS], collected: 0 }
+    }
+}
+
+/// The places of the numbers that a job in the intake adds to: queued and submitted.
+const COUNTED_ON_ARRIVAL: [usize; 2] = [5, FIRST_COUNTER];
+
+impl Meters {
+    /// Its submitter exports such a job, since no step may come while every worker is stuck.
+    pub(super) fn job_took_credit(&self) {
+        self.add(&COUNTED_ON_ARRIVAL.map(|at| Change { at, old: 0, new: 1 }));
     }
 }
 
@@ -108,7 +123,11 @@ pub(super) struct Differences {
 pub(super) fn collect(Locked { state, groups, .. }: &mut Locked) -> Differences {
     let (mut found, mut next) = (Differences::default(), Some(ROOT));
     while let Some(id) = next.take().or_else(|| state.take_touched()) {
-        let Export(Some(meters), last) = &mut groups[id].export else { continue };
+        let Export { meters: Some(meters), last, collected } = &mut groups[id].export else {
+            continue;
+        };
+        let exported = state.collected(id) - std::mem::replace(collected, state.collected(id));
+        COUNTED_ON_ARRIVAL.into_iter().for_each(|at| last[at] += exported);
         let ledger = state.ledger(id);
         found.compare(meters, last, 0, &gauges(state, id));
         found.compare(

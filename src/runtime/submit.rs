@@ -129,7 +129,11 @@ impl Pool {
             crate::task::paused_clock::hold_paused_clock(&*job);
         }
         match self.shared.intake.admit(self.group, job, &request, now) {
-            Ok(()) => Ok(()),
+            Ok(()) => {
+                #[cfg(feature = "metrics")]
+                self.meters.as_ref().inspect(|meters| meters.job_took_credit());
+                Ok(())
+            }
             Err(job) => self.admit_under_lock(job, header, request, now),
         }
     }
@@ -150,7 +154,7 @@ impl Pool {
             if matches!(admitted, Ok(true)) && std::ptr::addr_eq(self, &*header.pool) {
                 expect_result(header, now);
             }
-            if locked.state.should_lend(self.group) && request.is_plain(now) && !self.is_metered() {
+            if locked.state.should_lend(self.group) && request.is_plain(now) {
                 self.shared.intake.lend(&mut locked.state, self.group);
             }
             admitted.map(drop).map_err(|refusal| {
@@ -176,14 +180,6 @@ impl Pool {
             self.report_rejection(header.id, &header.origin, refused.refusal.cause.kind());
         }
         admitted
-    }
-
-    /// Jobs in the intake would be missing from the gauges for as long as every worker is stuck.
-    fn is_metered(&self) -> bool {
-        #[cfg(feature = "metrics")]
-        return self.meters.is_some();
-        #[cfg(not(feature = "metrics"))]
-        false
     }
 
     #[inline]

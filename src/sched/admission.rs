@@ -134,7 +134,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         };
         // Other keys' jobs may be next. A set limit is exact, so then they get threads too.
         let is_exact = self.groups[id].limits.max_queued_per_key.is_some();
-        while is_over(&self.groups[id]) && self.spare_slots(id) > 0 {
+        while self.spare_slots(id) > 0 && is_over(&self.groups[id]) {
             if !(self.promise(id, true) && is_exact) {
                 break;
             }

@@ -33,6 +33,8 @@ pub(super) struct Group<J, W> {
     pub(super) guests: usize,
     /// Its credits in the intake, and the jobs there that have taken one.
     pub(super) lent: usize,
+    /// How many jobs have come through the intake.
+    pub(super) collected: u64,
     /// What queued jobs, running jobs and permits declare.
     pub(super) bytes: u128,
     pub(super) limits: Limits,
@@ -57,6 +59,7 @@ impl<J: Payload, W> Group<J, W> {
             inline: 0,
             guests: 0,
             lent: 0,
+            collected: 0,
             bytes: 0,
             patience: limits.auto_shed.then(|| Box::new(Patience::new())),
             keys: Keys::new(),

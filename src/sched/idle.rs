@@ -23,8 +23,12 @@ const SCORE_TO_SPIN: u8 = 2;
 const MAX_SCORE: u8 = 4;
 
 /// A spinner that has been kept off its CPU for this long has stalled: other threads need the CPU.
-/// Delays in a row add up, since one that shares a CPU with its submitter is a little late each time.
 pub(super) const STALL: Tick = 500_000;
+
+/// Shorter delays in a row are a stall once they add up to this. A spinner that shares a CPU with
+/// its submitter is a little late each time, and the OS takes a few of its ticks to move one of
+/// them. Pausing sooner would leave both where they are.
+pub(super) const SHARED_CPU: Tick = 10_000_000;
 
 /// A shorter gap between two looks at the parker is no delay.
 pub(super) const MIN_DELAY: Tick = 3_000;
@@ -160,7 +164,7 @@ impl<P: PartialEq> IdleStack<P> {
     #[inline]
     fn note_gap(&mut self, gap: Tick, now: Tick) {
         self.delayed_for = if gap < MIN_DELAY { 0 } else { self.delayed_for.saturating_add(gap) };
-        if self.delayed_for >= STALL {
+        if gap >= STALL || self.delayed_for >= SHARED_CPU {
             let stall = std::mem::take(&mut self.delayed_for);
             let isolated = now.saturating_sub(self.paused_until) / ISOLATED_STALL > stall;
             let pause = if isolated { 0 } else { stall.saturating_mul(STALL_PENALTY) };

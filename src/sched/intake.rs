@@ -143,6 +143,12 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         !self.loans.borrowers.is_empty()
     }
 
+    /// How many jobs have come to group `id` through the intake.
+    #[cfg(feature = "metrics")]
+    pub(crate) fn collected(&self, id: GroupId) -> u64 {
+        self.groups[id].collected
+    }
+
     /// Takes the intake's jobs in one swap. `queue_collected` follows, outside the intake's lock.
     pub(crate) fn collect(&mut self, intake: &mut Intake<J>, credits: Credits) {
         mem::swap(&mut self.loans.collected, &mut intake.arrivals);
@@ -184,7 +190,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
                 self.finish_arrivals(mem::replace(&mut last, id));
             }
             let group = &mut self.groups[id];
-            group.lent -= 1;
+            (group.lent, group.collected) = (group.lent - 1, group.collected + 1);
             group.ledger.submitted(label);
             let mut entry = Entry::plain(job, since);
             (entry.label, entry.standing) = (label, claim.standing());

@@ -6,11 +6,17 @@ use std::mem;
 use super::fair::{Demand, Fair};
 use super::group::Group;
 use super::indexes::set_member;
+use super::threads::Threads;
 use super::{GroupId, Payload, Phase, ROOT, State};
+use crate::base::clock::Tick;
 use crate::model::Limits;
 
 /// Lanes contend for threads at one level, whatever their jobs' priorities.
 const LEVEL: i32 = 0;
+
+/// How long a worker may go on with one lane's jobs before the weights are asked again. Lanes are
+/// charged for the time, so this changes no share.
+const SLICE: Tick = 20_000;
 
 /// What [`Lanes`] last noted of one group.
 #[derive(Clone, Copy, Debug, Default)]
@@ -76,6 +82,21 @@ impl Lanes {
             touched,
             vacant,
         }
+    }
+
+    /// Whether a worker that has been with `group` for `span` may start its next job without a review.
+    #[inline]
+    pub(super) fn lets_keep_slot<J: Payload, W, P: PartialEq>(
+        &self,
+        group: &Group<J, W>,
+        threads: &Threads<P>,
+        span: Tick,
+    ) -> bool {
+        // The last job of a backlog changes what the group contends for.
+        (1..SLICE).contains(&span)
+            && group.backlog() > 1
+            && group.slots() + group.guests <= group.limits.max_threads
+            && threads.busy() + threads.held + self.unused_guarantees <= threads.limits.max_threads
     }
 
     pub(super) fn has_contender_besides(&self, own: &Share) -> bool {
@@ -237,6 +258,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     }
 
     /// Notes that a lane's numbers have changed.
+    #[inline]
     pub(super) fn touch(&mut self, id: GroupId) {
         if id != ROOT && !mem::replace(&mut self.groups[id].share.touched, true) {
             self.lanes.touched.push(id);

@@ -16,6 +16,8 @@ pub(crate) struct Run {
     pub(crate) bytes: usize,
     pub(crate) due: Tick,
     pub(crate) started: Tick,
+    /// When its worker was last given to its group.
+    granted: Tick,
 }
 
 /// Why a worker comes to the pool.
@@ -96,11 +98,13 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     #[inline(always)]
     pub(crate) fn run_next(&mut self, run: &mut Run, outcome: Outcome, now: Tick) -> Option<J> {
         let (group, threads) = (&mut self.groups[run.group], &mut self.threads);
-        let is_simple = ((group.held | group.line.len() | self.lanes.count) == 0)
+        let is_simple = ((group.held | group.line.len()) == 0)
             & !group.may_shed_for_leavers(now)
             & !group.keys.are_in_use()
             & (threads.count <= threads.limits.max_threads);
-        let next = is_simple.then(|| group.queue.pop_plain())??;
+        let keeps_slot = self.lanes.count == 0
+            || self.lanes.lets_keep_slot(group, threads, now.saturating_sub(run.granted));
+        let next = (is_simple & keeps_slot).then(|| group.queue.pop_plain())??;
         if group.promised > group.queue.due() {
             // The worker that was coming for it finds nothing, or a later job.
             group.promised -= 1;
@@ -110,8 +114,9 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         }
         group.count_end(run, outcome, now);
         threads.idle.note_next_job();
-        let job;
-        (*run, job) = group.begin_run(run.group, next, now);
+        let (next, job) = group.begin_run(run.group, next, now);
+        *run = Run { granted: run.granted, ..next };
+        self.touch(run.group);
         Some(job)
     }
 
@@ -255,6 +260,6 @@ impl<J: Payload, W> Group<J, W> {
     fn begin_run(&mut self, group: GroupId, entry: Entry<J>, started: Tick) -> (Run, J) {
         let Entry { job, since: due, priority, label, key, bytes, .. } = entry;
         self.ledger.started(label, due, started);
-        (Run { group, label, priority, key, bytes, due, started }, job)
+        (Run { group, label, priority, key, bytes, due, started, granted: started }, job)
     }
 }

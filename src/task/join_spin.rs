@@ -7,8 +7,9 @@ use super::header::{QUICK, SPUN};
 use crate::base::clock::Tick;
 use crate::base::spin;
 
-/// How long a handle's first poll may keep its thread.
-const SPIN: Tick = 2_000;
+/// How long a handle's first poll may keep its thread. It covers most system calls, since a task
+/// that wakes itself instead rouses another of its runtime's threads, which takes about as long.
+const SPIN: Tick = 12_000;
 
 /// How long after a submit its task may stay runnable.
 const STAY_RUNNABLE: Tick = 40_000;

@@ -1,7 +1,7 @@
 //! The idle stack, the wake chain, and when spinning pays.
 
 use super::super::WORKER_SPIN;
-use super::super::idle::{BACKLOG, MIN_DELAY, SHORT_JOB, STALL};
+use super::super::idle::{BACKLOG, MIN_DELAY, SHARED_CPU, SHORT_JOB, STALL};
 use super::rig::*;
 use crate::base::clock::Tick;
 use crate::model::Limits;
@@ -110,9 +110,9 @@ fn an_isolated_stall_is_forgiven_and_a_second_one_is_not() {
 
 #[test]
 fn delays_in_a_row_add_up_to_a_stall() {
-    for (gaps, spins) in
-        [([STALL - 1, MIN_DELAY, 0], false), ([STALL - 1, MIN_DELAY - 1, STALL - 1], true)]
-    {
+    let almost = || std::iter::repeat_n(STALL - 1, (SHARED_CPU / STALL) as usize);
+    for (next, spins) in [(MIN_DELAY, false), (MIN_DELAY - 1, true)] {
+        let gaps = almost().chain([next]).chain(almost());
         let mut rig = spinning(1);
         round(&mut rig, 0, 0);
         for gap in gaps {
