@@ -154,7 +154,10 @@ impl Pool {
             if matches!(admitted, Ok(true)) && std::ptr::addr_eq(self, &*header.pool) {
                 expect_result(header, now);
             }
-            if locked.state.should_lend(self.group) && request.is_plain(now) {
+            if locked.state.should_lend(self.group)
+                && request.is_plain(now)
+                && !self.exports_waits()
+            {
                 self.shared.intake.lend(&mut locked.state, self.group);
             }
             admitted.map(drop).map_err(|refusal| {
@@ -180,6 +183,11 @@ impl Pool {
             self.report_rejection(header.id, &header.origin, refused.refusal.cause.kind());
         }
         admitted
+    }
+
+    /// The gauge of the expected wait needs a step for each job, so such a pool lends no credits.
+    fn exports_waits(&self) -> bool {
+        cfg!(feature = "metrics") && self.auto_shed.load(std::sync::atomic::Ordering::Relaxed)
     }
 
     #[inline]

@@ -176,6 +176,8 @@ fn if_the_os_refuses_the_pool_runs_and_says_so_once() {
         let (output, pool) =
             (crate::output::Output::of_global_subscriber(), low(3).build().unwrap());
         let _busy = occupy(&pool, 3);
+        // The starter thread has its parent's name until it has set its own.
+        crate::support::wait_until(|| niceness_of("low-").len() == 3);
         assert_eq!(niceness_of("low-"), [own_niceness(); 3]);
         let fields = r#"event="os_priority_refused" pool="low" error="Operation not permitted (os error 1)""#;
         assert_eq!(output.take(), [format!("workers run at the normal priority {fields}")]);
