@@ -33,13 +33,19 @@ pub(super) const SHARED_CPU: Tick = 10_000_000;
 /// A shorter gap between two looks at the parker is no delay.
 pub(super) const MIN_DELAY: Tick = 3_000;
 
-/// After a stall, nobody spins for this many times its length.
-const STALL_PENALTY: Tick = 64;
+/// After a stall, nobody spins for this many times its length. Each further one multiplies the
+/// penalty by as much, so that a passing disturbance costs little and a lasting one is rarely met.
+const STALL_PENALTY: Tick = 4;
+const MAX_PENALTY: Tick = 64;
 const MAX_PAUSE: Tick = 1_000_000_000;
 
 /// A stall is ignored after this many times its length without one: a virtual machine's host causes
 /// such single stalls even when no other thread wants the CPU.
 const ISOLATED_STALL: Tick = 16;
+
+/// For this long after jobs queued behind each other, no handle waits awake: its thread has other
+/// callers to serve.
+pub(super) const AFTER_LOAD: Tick = 200_000;
 
 #[derive(Clone, Debug)]
 pub(super) struct Sleeper<P> {
@@ -58,7 +64,10 @@ pub(super) struct IdleStack<P> {
     last_job_was_short: bool,
     /// The sum of the latest spins' delays.
     delayed_for: Tick,
+    /// `None` until the first stall.
+    penalty: Option<Tick>,
     paused_until: Tick,
+    loaded_until: Tick,
     last_wake: Tick,
     after_backlog: bool,
 }
@@ -71,7 +80,9 @@ impl<P: PartialEq> IdleStack<P> {
             score: 0,
             last_job_was_short: false,
             delayed_for: 0,
+            penalty: None,
             paused_until: 0,
+            loaded_until: 0,
             last_wake: 0,
             after_backlog: false,
         }
@@ -131,7 +142,11 @@ impl<P: PartialEq> IdleStack<P> {
     /// Whether a job that finds the pool idle will probably end before a thread could sleep and wake.
     #[inline]
     pub(super) fn expects_quick_result(&self, now: Tick) -> bool {
-        self.last_job_was_short && self.has_spinner(now)
+        self.last_job_was_short && self.has_spinner(now) && now >= self.loaded_until
+    }
+
+    pub(super) fn note_load(&mut self, now: Tick) {
+        self.loaded_until = now.saturating_add(AFTER_LOAD);
     }
 
     /// Scores an arrival that wakes a sleeper: would a spin have caught it?
@@ -167,7 +182,10 @@ impl<P: PartialEq> IdleStack<P> {
         if gap >= STALL || self.delayed_for >= SHARED_CPU {
             let stall = std::mem::take(&mut self.delayed_for);
             let isolated = now.saturating_sub(self.paused_until) / ISOLATED_STALL > stall;
-            let pause = if isolated { 0 } else { stall.saturating_mul(STALL_PENALTY) };
+            let raised = |last: Tick| (last * STALL_PENALTY).clamp(STALL_PENALTY, MAX_PENALTY);
+            let penalty = self.penalty.filter(|_| !isolated).map_or(0, raised);
+            self.penalty = Some(penalty);
+            let pause = stall.saturating_mul(penalty);
             self.paused_until = now.saturating_add(pause.min(MAX_PAUSE));
         }
     }

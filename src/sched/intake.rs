@@ -220,6 +220,7 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
 
     pub(crate) fn lend(&mut self, id: GroupId, intake: &mut Intake<J>) {
         let more = self.allowance(id).saturating_sub(self.groups[id].lent);
+        self.threads.idle.note_load(self.now);
         self.groups[id].lent += more;
         *intake.credits(id) += more;
         if !self.loans.borrowers.contains(&id) {

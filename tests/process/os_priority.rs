@@ -29,6 +29,12 @@ fn niceness_of(prefix: &str) -> Vec<i32> {
     fs::read_dir("/proc/self/task").unwrap().filter_map(read).collect()
 }
 
+/// The starter thread has its parent's name until it has set its own.
+fn niceness_of_three_workers() -> Vec<i32> {
+    wait_until("only workers have the name", || niceness_of("low-").len() == 3);
+    niceness_of("low-")
+}
+
 fn low(threads: usize) -> Builder {
     Builder::fixed(threads).name("low").low_os_priority(true)
 }
@@ -53,7 +59,7 @@ fn workers_are_lowered_once_whoever_starts_them_and_no_thread_is_left() {
         assert!(format!("{pool:?}").contains("low_os_priority: true"));
         let inner = pool.clone();
         drop(on(&pool, move || occupy(&inner, 2)));
-        assert_eq!(niceness_of("low-"), [lowered; 3]);
+        assert_eq!(niceness_of_three_workers(), [lowered; 3]);
         assert_eq!((own_niceness(), of_new_worker()), (normal, normal));
         assert_eq!(on(&low(1).thread_spawner(by_std).build().unwrap(), own_niceness), lowered);
         assert_eq!(on(&low(1).low_os_priority(false).build().unwrap(), own_niceness), normal);
@@ -176,9 +182,7 @@ fn if_the_os_refuses_the_pool_runs_and_says_so_once() {
         let (output, pool) =
             (crate::output::Output::of_global_subscriber(), low(3).build().unwrap());
         let _busy = occupy(&pool, 3);
-        // The starter thread has its parent's name until it has set its own.
-        crate::support::wait_until(|| niceness_of("low-").len() == 3);
-        assert_eq!(niceness_of("low-"), [own_niceness(); 3]);
+        assert_eq!(niceness_of_three_workers(), [own_niceness(); 3]);
         let fields = r#"event="os_priority_refused" pool="low" error="Operation not permitted (os error 1)""#;
         assert_eq!(output.take(), [format!("workers run at the normal priority {fields}")]);
     });

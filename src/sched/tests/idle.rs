@@ -1,7 +1,7 @@
 //! The idle stack, the wake chain, and when spinning pays.
 
 use super::super::WORKER_SPIN;
-use super::super::idle::{BACKLOG, MIN_DELAY, SHARED_CPU, SHORT_JOB, STALL};
+use super::super::idle::{AFTER_LOAD, BACKLOG, MIN_DELAY, SHARED_CPU, SHORT_JOB, STALL};
 use super::rig::*;
 use crate::base::clock::Tick;
 use crate::model::Limits;
@@ -81,14 +81,32 @@ fn one_worker_spins_and_stays_on_top() {
 }
 
 #[test]
-fn a_stall_pauses_spinning_in_proportion_up_to_a_second() {
-    for (away, pause) in [(STALL, 64 * STALL), (SECOND, SECOND)] {
+fn stalls_in_a_row_pause_spinning_for_longer_and_longer_up_to_a_second() {
+    for away in [STALL, SECOND] {
         let mut rig = spinning(1);
         round(&mut rig, 0, 0);
+        for penalty in [0, 4, 16, 64, 64] {
+            rig.submit(PLAIN);
+            rig.wake_after(1, away);
+            let pause = (penalty * away).min(SECOND);
+            let next = rig.at(rig.now + pause.saturating_sub(1)).finish(1);
+            assert_eq!(matches!(next, Next::Spin(_)), pause == 0);
+            assert!(round(&mut rig, 0, 1));
+        }
+    }
+}
+
+#[test]
+fn no_handle_waits_awake_just_after_credits_were_lent() {
+    for (since, quick) in [(AFTER_LOAD - 1, false), (AFTER_LOAD, true)] {
+        let mut rig = spinning(1);
+        rig.state.threads.idle.note_load(0);
+        while rig.now < since {
+            let gap = (since - rig.now).min(10_000);
+            round(&mut rig, gap, 0);
+        }
         rig.submit(PLAIN);
-        rig.wake_after(1, away);
-        assert!(matches!(rig.at(pause - 1).finish(1), Next::Sleep(_)));
-        assert!(round(&mut rig, 0, 1));
+        assert_eq!(rig.quick, quick);
     }
 }
 
@@ -104,7 +122,8 @@ fn an_isolated_stall_is_forgiven_and_a_second_one_is_not() {
             rig.wake_after(1, STALL);
             matches!(rig.finish(1), Next::Spin(_))
         };
-        assert_eq!([quiet_for, quiet_for + 10].map(&mut spins_after_a_stall), [forgiven, false]);
+        let spins = [0, quiet_for, quiet_for + 10].map(&mut spins_after_a_stall);
+        assert_eq!(spins, [true, forgiven, false]);
     }
 }
 
@@ -112,7 +131,8 @@ fn an_isolated_stall_is_forgiven_and_a_second_one_is_not() {
 fn delays_in_a_row_add_up_to_a_stall() {
     let almost = || std::iter::repeat_n(STALL - 1, (SHARED_CPU / STALL) as usize);
     for (next, spins) in [(MIN_DELAY, false), (MIN_DELAY - 1, true)] {
-        let gaps = almost().chain([next]).chain(almost());
+        // The first stall of all is forgiven.
+        let gaps = [STALL].into_iter().chain(almost()).chain([next]).chain(almost());
         let mut rig = spinning(1);
         round(&mut rig, 0, 0);
         for gap in gaps {
