@@ -1,20 +1,19 @@
 //! A bounded thread pool for async Rust: Java's `ThreadPoolExecutor`, with awaitable handles.
 //!
 //! tokio's `spawn_blocking` has one pool for everything and a queue without a bound, so overload
-//! shows as memory and latency. Here each subsystem gets a pool with hard limits, and overload
+//! shows as memory and latency. Here each subsystem gets a pool or a lane with hard limits, and overload
 //! comes back as an error that the caller can turn into a 503.
 //!
 //! # A pool of its own
 //!
 //! ```
-//! use offlane::ThreadPoolExecutor;
-//!
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let pool = ThreadPoolExecutor::builder().name("thumbs").max_threads(8).queue_capacity(64).build()?;
+//! // One thread per CPU. It learns how long callers wait, and refuses jobs that would be too late.
+//! let pool = offlane::Builder::cpu_bound().name("thumbs").auto_shed(true).build()?;
 //!
 //! match pool.submit(|| (1..=20_u64).product::<u64>()).await {
 //!     Ok(product) => println!("{product}"),
-//!     Err(error) if error.is_rejected() => println!("busy, try again later: {error}"),
+//!     Err(error) if error.is_overloaded() => println!("busy, try again later: {error}"),
 //!     Err(error) => return Err(error.into()),
 //! }
 //! # Ok(()) }

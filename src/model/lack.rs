@@ -94,7 +94,7 @@ impl fmt::Display for Load {
             write!(f, ", {permits} slots held by permits")?;
         }
         if other_lanes > 0 {
-            write!(f, ", {other_lanes} threads taken by other lanes")?;
+            write!(f, ", {other_lanes} threads used by or kept for other lanes")?;
         }
         Ok(())
     }

@@ -46,7 +46,7 @@ fn a_refusal_says_when_other_lanes_have_the_threads() {
         let _busy = occupy(&pool, 2);
         assert_eq!(
             refusal(lane.job()),
-            r#"lane "thumbs" of pool "cpu" is full: 0 of 2 threads busy, 0 of 0 jobs queued, 2 threads taken by other lanes"#
+            r#"lane "thumbs" of pool "cpu" is full: 0 of 2 threads busy, 0 of 0 jobs queued, 2 threads used by or kept for other lanes"#
         );
     });
 }
