@@ -140,11 +140,16 @@ impl World {
         self.carry_out(effects, triggering_job, now);
         assert!(self.state.phase(ROOT) >= phase, "phases only advance");
         assert!(may_overfill || self.excess() <= excess, "admitted past the capacity");
+        self.read_stamps();
+        self.check(now);
+    }
+
+    /// Jobs that fall due in one tick get stamps a tick apart.
+    fn read_stamps(&mut self) {
         for entry in self.state.queue_head(ROOT, usize::MAX) {
             let expected = self.queue.iter_mut().filter(|job| job.id == entry.job.id);
             expected.for_each(|job| job.stamp = entry.order);
         }
-        self.check(now);
     }
 
     /// Returns the job that new threads are started for.

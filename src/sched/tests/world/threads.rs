@@ -100,6 +100,7 @@ impl World {
     }
 
     fn take_job(&mut self, worker: usize, run: Run, job: Job, now: Tick) {
+        self.read_stamps();
         let best = self.state.queue_head(ROOT, usize::MAX).next().filter(|entry| !entry.delayed);
         assert!(self.running() < self.limits().max_threads, "invariant 3");
         assert!(best.is_none_or(|next| self.may_precede(job.id, next.job.id)), "out of order");
