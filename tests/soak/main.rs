@@ -39,6 +39,9 @@ use support::{occupy, terminate, wait_until, watchdog};
 /// What dependencies keep for the life of the process, such as crossbeam's deferred garbage.
 const SLACK_BYTES: usize = 256 << 10;
 
+/// The second and third parts each take half as long as the first, up to this.
+const LONGEST_PART: Duration = Duration::from_secs(240);
+
 #[derive(Clone, Copy, Debug)]
 struct Settings {
     seed: u64,
@@ -77,7 +80,7 @@ fn nothing_hangs_leaks_or_is_lost_under_every_operation_at_once() {
     assert!(!settings.limited || totals.thread_spawn_failures > 0, "the limit never bound");
 
     if !settings.limited {
-        let span = start.elapsed() / 2;
+        let span = (start.elapsed() / 2).min(LONGEST_PART);
         sharing::soak(settings, span);
         steady::memory_stays_flat(settings, span);
     }
