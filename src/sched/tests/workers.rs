@@ -1,6 +1,6 @@
 //! Keep-alive, shrinking, yielding and inline jobs.
 
-use super::super::Inline;
+use super::super::{Inline, Step, Visit};
 use super::rig::*;
 use crate::base::clock::{NEVER, duration};
 
@@ -44,4 +44,19 @@ fn a_delayed_job_runs_inline_from_its_tick_on() {
     assert_eq!((stats.running, stats.busy_time), (2, duration(20)));
     rig.state.finish_inline(run, false, Outcome::Completed, 15);
     assert_eq!((rig.stats().running, rig.stats().completed), (1, 1));
+}
+
+#[test]
+fn a_worker_keeps_to_one_lane_for_a_slice_and_no_longer() {
+    let mut state = Machine::new(threads_first(1, 9));
+    let lane = state.add_lane(threads_first(1, 9));
+    for (job, group) in (1..).zip([lane, lane, lane, lane, lane, ROOT]) {
+        state.admit(group, Job::new(job), PLAIN, 0).unwrap();
+    }
+    let Step::Run(mut run, _) = state.visit(&1, Visit::Arrived, 0) else { panic!("no job") };
+    let mut next = |now| state.run_next(&mut run, Outcome::Completed, now).map(|job| job.id);
+    assert_eq!([10_000, 19_999, 20_000].map(&mut next), [Some(2), Some(3), None]);
+    // The lane was charged for the slice, so it is the pool's turn.
+    let step = state.visit(&1, Visit::Finished(run, Outcome::Completed), 20_000);
+    assert!(matches!(step, Step::Run(_, job) if job.id == 6));
 }
