@@ -2,7 +2,9 @@
 
 pub(crate) mod clock;
 pub(crate) mod contain;
+pub(crate) mod heap;
 pub(crate) mod parker;
+pub(crate) mod shrink;
 pub(crate) mod slab;
 pub(crate) mod spin;
 pub(crate) mod sync;

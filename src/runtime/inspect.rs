@@ -152,9 +152,11 @@ impl Pool {
 
     /// Takes the lock anew for each few keys (invariant 13).
     fn busiest_keys(&self) -> Vec<KeyLoad> {
-        let (mut loads, mut next) = (Vec::new(), Some(NO_KEY));
-        while let Some(first) = next {
-            next = self.read(|state, group| state.key_loads(group, first, &mut loads));
+        let (mut loads, mut next) = (Vec::new(), Some(usize::MAX));
+        while let Some(end) = next {
+            next = self.read(|state, group| state.key_loads(group, end, &mut loads));
+            loads.sort_by_key(|load| load.key);
+            loads.dedup_by_key(|load| load.key);
             loads.sort_by_key(|load| Reverse(load.running + load.queued));
             loads.truncate(DUMPED_KEYS);
         }

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::shared::{Locked, Machine};
 use super::{Pool, RejectionHandler, Shared};
-use crate::model::{BuildError, BuildErrorKind, Limits, NO_KEY, Name, PolicyKind, cpu_count};
+use crate::model::{BuildError, BuildErrorKind, Limits, Name, PolicyKind, cpu_count};
 use crate::sched::{Credits, Indexes, Phase, ROOT};
 
 /// With one CPU, a spinner only keeps the thread that it waits for from running.
@@ -64,9 +64,9 @@ pub(crate) fn reconfigure_then(
     drop(unused?);
     for (Update { pool, .. }, (old, new)) in updates.iter().zip(&changes) {
         let order = |of: &Limits| (of.max_running_per_key, of.aging_step);
-        let mut next_key = (order(old) != order(new)).then_some(NO_KEY);
-        while let Some(first) = next_key {
-            next_key = shared.decide(|state| state.review_keys(pool.group, first));
+        let mut next = (order(old) != order(new)).then_some(usize::MAX);
+        while let Some(end) = next {
+            next = shared.decide(|state| state.review_keys(pool.group, end));
         }
         pool.events.configured(Some(old), new);
     }

@@ -4,9 +4,12 @@
 //! contend for a thread, the one that has used least is next, counting what its running jobs are
 //! about to use. One that joins starts level with the others, so resting earns nothing.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::mem;
 
 use crate::base::clock::Tick;
+use crate::base::heap::{Heap, Member};
+use crate::base::shrink::Shrink;
 
 /// Thread time over weight, in units small enough that no weight rounds it to zero.
 type Usage = u128;
@@ -20,8 +23,8 @@ const MAX_CREDIT: Tick = 100_000_000;
 /// get every thread, and keep them for as long as its jobs last.
 const LOOK_AHEAD: Tick = 10_000_000;
 
-/// How many contenders are compared with that in mind.
-const CANDIDATES: usize = 4;
+/// How many contenders are compared with that in mind: the top three levels of their heap.
+const CANDIDATES: usize = 7;
 
 /// What one lane or key has and wants now.
 #[derive(Clone, Copy, Debug)]
@@ -41,11 +44,26 @@ struct Account {
     charged_until: Tick,
     /// Which contest `used` belongs to.
     contest: u64,
-    /// Its place among the contenders. `used` may have grown since.
-    place: (Usage, u64),
+    /// Where it is among the contenders, while it is one.
+    position: usize,
+}
+
+impl Member for Account {
+    #[inline]
+    fn move_to(&mut self, position: usize) {
+        self.position = position;
+    }
 }
 
 impl Account {
+    const CLOSED: Self = Self {
+        demand: Demand { weight: 1, running: 0, contends_at: None, has_jobs: false },
+        used: 0,
+        charged_until: 0,
+        contest: 0,
+        position: 0,
+    };
+
     fn rate(&self) -> Usage {
         FULL_RATE / Usage::from(self.demand.weight)
     }
@@ -56,134 +74,124 @@ impl Account {
         self.used + Usage::from(span) * self.demand.running as Usage * self.rate()
     }
 
+    #[inline]
     fn charge(&mut self, now: Tick) {
-        self.used = self.used_at(now);
+        if self.demand.running > 0 {
+            self.used = self.used_at(now);
+        }
         self.charged_until = self.charged_until.max(now);
     }
 }
 
 /// The contenders at one priority. It ends when there are none, and all debts end with it.
 #[derive(Clone, Debug)]
-struct Contest<Id> {
+struct Contest {
     number: u64,
     /// The usage at which a newcomer starts.
     floor: Usage,
     total_weight: u64,
-    /// By usage, then by arrival.
-    contenders: BTreeSet<((Usage, u64), Id)>,
+    /// By usage, which may have grown since, and then by arrival.
+    contenders: Heap<(Usage, u64)>,
 }
 
+/// Its users number their lanes or keys from 0, with few gaps.
 #[derive(Clone, Debug)]
-pub(super) struct Fair<Id> {
-    accounts: BTreeMap<Id, Account>,
-    contests: BTreeMap<i32, Contest<Id>>,
+pub(super) struct Fair {
+    accounts: Vec<Account>,
+    contests: BTreeMap<i32, Contest>,
     /// Numbers contests and arrivals.
     counter: u64,
 }
 
-impl<Id: Copy + Ord> Fair<Id> {
+impl Fair {
     pub(super) fn new() -> Self {
-        Self { accounts: BTreeMap::new(), contests: BTreeMap::new(), counter: 0 }
+        Self { accounts: Vec::new(), contests: BTreeMap::new(), counter: 0 }
     }
 
-    pub(super) fn update(&mut self, id: Id, demand: Demand, now: Tick) {
-        let account = self.accounts.entry(id).or_insert(Account {
-            demand: Demand { running: 0, contends_at: None, has_jobs: false, ..demand },
-            used: 0,
-            charged_until: now,
-            contest: 0,
-            place: (0, 0),
-        });
+    #[inline]
+    fn account(&mut self, id: usize) -> &mut Account {
+        while id >= self.accounts.len() {
+            self.accounts.push(Account::CLOSED);
+        }
+        &mut self.accounts[id]
+    }
+
+    #[inline]
+    pub(super) fn update(&mut self, id: usize, demand: Demand, now: Tick) {
+        let account = self.account(id);
         account.charge(now);
-        let was = std::mem::replace(&mut account.demand, demand);
+        let was = mem::replace(&mut account.demand, demand);
         if demand.running > was.running {
             // So that contenders take turns when several threads come free at one moment.
             account.used += account.rate();
         }
         if (was.contends_at, was.weight) != (demand.contends_at, demand.weight) {
-            let place = account.place;
-            self.leave(id, was, place);
-            self.join(id, demand, was.has_jobs, now);
+            was.contends_at.inspect(|&level| self.leave(id, level, was.weight));
+            demand.contends_at.inspect(|&level| self.join(id, level, was.has_jobs, now));
         }
     }
 
-    fn leave(&mut self, id: Id, was: Demand, place: (Usage, u64)) {
-        let Some(level) = was.contends_at else { return };
+    fn leave(&mut self, id: usize, level: i32, weight: u32) {
         let contest = self.contests.get_mut(&level).expect("a contender is in a contest");
-        contest.contenders.remove(&(place, id));
-        contest.total_weight -= u64::from(was.weight);
-        if contest.contenders.is_empty() {
+        contest.contenders.remove(self.accounts[id].position, &mut self.accounts);
+        contest.total_weight -= u64::from(weight);
+        if contest.contenders.as_slice().is_empty() {
             self.contests.remove(&level);
         }
     }
 
-    fn join(&mut self, id: Id, demand: Demand, had_jobs: bool, now: Tick) {
-        let Some(level) = demand.contends_at else { return };
+    fn join(&mut self, id: usize, level: i32, had_jobs: bool, now: Tick) {
+        let number = self.counter + 1;
+        let new = || Contest { number, floor: 0, total_weight: 0, contenders: Heap::new() };
+        let contest = self.contests.entry(level).or_insert_with(new);
         // Brings the floor up to date.
-        self.least_used(level, now);
-        self.counter += 1;
-        let (number, contenders) = (self.counter, BTreeSet::new());
-        let new = Contest { number, floor: 0, total_weight: 0, contenders };
-        let contest = self.contests.entry(level).or_insert(new);
-        let account = self.accounts.get_mut(&id).expect("`update` opened the account");
+        contest.least_used(&mut self.accounts, &mut self.counter, now);
+        let account = &mut self.accounts[id];
         let credit = if had_jobs { Usage::from(MAX_CREDIT) * account.rate() } else { 0 };
-        account.used = if account.contest == contest.number {
+        account.used = if mem::replace(&mut account.contest, contest.number) == contest.number {
             account.used.max(contest.floor.saturating_sub(credit))
         } else {
             contest.floor
         };
-        (account.contest, account.place) = (contest.number, (account.used, self.counter));
-        contest.contenders.insert((account.place, id));
-        contest.total_weight += u64::from(demand.weight);
+        self.counter += 1;
+        contest.total_weight += u64::from(account.demand.weight);
+        contest.contenders.push((account.used, self.counter), id, &mut self.accounts);
     }
 
     /// The contender at priority `level` that the next thread is for.
-    pub(super) fn first(&mut self, level: i32, now: Tick) -> Option<Id> {
-        let (least, running) = self.least_used(level, now)?;
-        if running == 0 {
+    pub(super) fn first(&mut self, level: i32, now: Tick) -> Option<usize> {
+        let contest = self.contests.get_mut(&level)?;
+        let least = contest.least_used(&mut self.accounts, &mut self.counter, now)?;
+        if self.accounts[least].demand.running == 0 {
             return Some(least);
         }
-        let mut best = (Usage::MAX, least);
-        for &((at_least, _), id) in self.contests[&level].contenders.iter().take(CANDIDATES) {
-            if at_least >= best.0 {
-                break;
-            }
-            let soon = self.accounts[&id].used_at(now.saturating_add(LOOK_AHEAD));
-            best = if soon < best.0 { (soon, id) } else { best };
-        }
-        Some(best.1)
-    }
-
-    /// The contender at priority `level` that has used least, and how many threads it has.
-    fn least_used(&mut self, level: i32, now: Tick) -> Option<(Id, usize)> {
-        let contest = self.contests.get_mut(&level)?;
-        loop {
-            let &(place, id) = contest.contenders.first()?;
-            let account = self.accounts.get_mut(&id).expect("a contender has an account");
-            account.charge(now);
-            if account.used == place.0 {
-                // Just below, so that a newcomer goes before those that have been served.
-                contest.floor = contest.floor.max(account.used.saturating_sub(1));
-                return Some((id, account.demand.running));
-            }
-            self.counter += 1;
-            account.place = (account.used, self.counter);
-            contest.contenders.pop_first();
-            contest.contenders.insert((account.place, id));
-        }
+        let soon = |id: usize| self.accounts[id].used_at(now.saturating_add(LOOK_AHEAD));
+        let candidates = contest.contenders.as_slice().iter().take(CANDIDATES);
+        candidates.min_by_key(|&&(place, id)| (soon(id), place)).map(|best| best.1)
     }
 
     /// Forgets an account. `level` is where it contended last.
-    pub(super) fn close(&mut self, id: Id, level: i32, now: Tick) {
-        let Some(mut account) = self.accounts.remove(&id) else { return };
+    pub(super) fn close(&mut self, id: usize, level: i32, now: Tick) {
+        let Demand { contends_at, weight, .. } = self.account(id).demand;
+        contends_at.inspect(|&level| self.leave(id, level, weight));
+        let mut account = mem::replace(&mut self.accounts[id], Account::CLOSED);
         account.charge(now);
-        self.leave(id, account.demand, account.place);
         // Its debt passes to the next newcomers, or a stream of new keys would starve the old ones.
         if let Some(contest) =
             self.contests.get_mut(&level).filter(|it| it.number == account.contest)
         {
             let debt = account.used.saturating_sub(contest.floor);
-            contest.floor += debt / contest.contenders.len() as Usage;
+            contest.floor += debt / contest.contenders.as_slice().len() as Usage;
+        }
+    }
+
+    /// Gives the number of the closed account `id` to the last one, which may be itself.
+    pub(super) fn swap_remove(&mut self, id: usize) {
+        self.accounts.swap_remove(id);
+        self.accounts.shrink_if_sparse();
+        let Some(moved) = self.accounts.get(id) else { return };
+        if let Some(contest) = moved.demand.contends_at.and_then(|at| self.contests.get_mut(&at)) {
+            contest.contenders.reindex(moved.position, id);
         }
     }
 
@@ -194,8 +202,32 @@ impl<Id: Copy + Ord> Fair<Id> {
 
     /// Lets the search try each order of turns without passing time.
     #[cfg(all(test, not(offlane_loom)))]
-    pub(super) fn add_debt(&mut self, id: Id) {
-        let most = self.accounts.values().map(|account| account.used).max().unwrap_or(0);
-        self.accounts.entry(id).and_modify(|account| account.used = most + 8 * FULL_RATE);
+    pub(super) fn add_debt(&mut self, id: usize) {
+        let most = self.accounts.iter().map(|account| account.used).max().unwrap_or(0);
+        self.account(id).used = most + 8 * FULL_RATE;
+    }
+}
+
+impl Contest {
+    /// The contender that has used least.
+    #[inline]
+    fn least_used(
+        &mut self,
+        accounts: &mut [Account],
+        arrivals: &mut u64,
+        now: Tick,
+    ) -> Option<usize> {
+        loop {
+            let &((noted, _), id) = self.contenders.as_slice().first()?;
+            accounts[id].charge(now);
+            let used = accounts[id].used;
+            if used == noted {
+                // Just below, so that a newcomer goes before those that have been served.
+                self.floor = self.floor.max(used.saturating_sub(1));
+                return Some(id);
+            }
+            *arrivals += 1;
+            self.contenders.replace(0, (used, *arrivals), accounts);
+        }
     }
 }

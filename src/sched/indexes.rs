@@ -37,7 +37,7 @@ impl Needs {
 #[derive(Clone, Debug)]
 pub(crate) struct Indexes {
     pub(super) needs: Needs,
-    /// Each key's jobs in service order. All jobs age alike, so the order never changes once set.
+    /// Each key's jobs with a priority, in service order. All jobs age alike, so that never changes.
     by_key: BTreeSet<(Key, Rank, Slot)>,
     /// Eviction order: the lowest priority, then the oldest. Leaves out pinned jobs.
     by_priority: BTreeSet<(Victims, i32, Tick, Slot)>,
@@ -62,7 +62,7 @@ impl Indexes {
 
     /// Adds `entry` to the sets that it belongs in, or takes it out of them.
     pub(super) fn update<J>(&mut self, slot: Slot, entry: &Entry<J>, present: bool) {
-        if entry.is_ranked() {
+        if entry.priority != 0 {
             let rank = self.rank(entry);
             set_member(&mut self.by_key, (entry.key, rank, slot), present);
         }
@@ -79,7 +79,7 @@ impl Indexes {
         }
     }
 
-    pub(super) fn ranked(&self, key: Key) -> impl Iterator<Item = (Rank, Slot)> {
+    pub(super) fn prioritized(&self, key: Key) -> impl Iterator<Item = (Rank, Slot)> {
         let from_first = self.by_key.range((key, Rank::MIN, 0)..);
         from_first.map_while(move |&(of, rank, slot)| (of == key).then_some((rank, slot)))
     }

@@ -4,18 +4,21 @@
 //! for its key from then on. So a key's cap and its share of the queue are exact while workers wake.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
 
 use super::fair::{Demand, Fair};
 use super::group::Group;
 use super::indexes::Rank;
+use super::key_lists::KeyMap;
 use super::{Payload, Room, STEP_LIMIT};
 use crate::base::clock::Tick;
+use crate::base::heap::{Heap, Member};
+use crate::base::shrink::Shrink;
 use crate::base::slab::Slot;
 use crate::model::{Key, Lack, NO_KEY};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct KeyState {
+    pub(super) key: Key,
     /// Due jobs that are not chosen.
     pub(super) due: usize,
     /// Running and chosen jobs.
@@ -28,10 +31,17 @@ pub(super) struct KeyState {
     blocked: usize,
     /// The permits for any room whose jobs the cap would keep from starting.
     blocked_permits: usize,
-    /// Of its best job, while that may start.
-    rank: Option<Rank>,
+    /// Where it is in `Keys::ready`, while its best job may start.
+    position: Option<usize>,
     /// Of its best job, or of the last one that was.
     priority: i32,
+}
+
+impl Member for KeyState {
+    #[inline]
+    fn move_to(&mut self, position: usize) {
+        self.position = Some(position);
+    }
 }
 
 impl KeyState {
@@ -60,17 +70,19 @@ pub(super) struct Keys {
     /// The sums of the keys' fields.
     pub(super) blocked: usize,
     pub(super) blocked_permits: usize,
-    /// Empty, or the keys in use and `NO_KEY`, whose due and running jobs are counted too.
-    all: BTreeMap<Key, KeyState>,
-    /// The keys that have a job that may start. The first one's priority is served.
-    ready: BTreeSet<(Rank, Key)>,
-    pub(super) fair: Fair<Key>,
+    /// Empty, or `NO_KEY`, whose due and running jobs are counted too, and then the keys in use.
+    all: Vec<KeyState>,
+    /// Where each is in `all`, which is also its number in `ready` and `fair`.
+    indices: KeyMap<usize>,
+    /// The keys whose best job may start, by its rank. The first one's priority is served.
+    ready: Heap<Rank>,
+    fair: Fair,
 }
 
 impl Keys {
     pub(super) fn new() -> Self {
-        let (all, ready) = Default::default();
-        Self { blocked: 0, blocked_permits: 0, all, ready, fair: Fair::new() }
+        let (all, indices) = Default::default();
+        Self { blocked: 0, blocked_permits: 0, all, indices, ready: Heap::new(), fair: Fair::new() }
     }
 
     #[inline]
@@ -84,24 +96,73 @@ impl Keys {
 
     /// How many keys have a job that may start.
     pub(super) fn contenders(&self) -> usize {
-        self.ready.len()
+        self.ready.as_slice().len()
     }
 
     pub(super) fn first_ready(&self) -> Option<Key> {
-        self.ready.first().map(|first| first.1)
+        self.ready.as_slice().first().map(|first| self.all[first.1].key)
     }
 
     pub(super) fn is_ready(&self, key: Key) -> bool {
-        self.get(key).rank.is_some()
+        self.get(key).position.is_some()
     }
 
+    #[inline]
     pub(super) fn get(&self, key: Key) -> KeyState {
-        self.all.get(&key).copied().unwrap_or_default()
+        self.indices.get(&key).map_or_else(KeyState::default, |&index| self.all[index])
     }
 
-    /// The keys from `first` on, by their hash.
-    pub(super) fn from(&self, first: Key) -> impl Iterator<Item = (Key, &KeyState)> {
-        self.all.range(first..).map(|(key, state)| (*key, state))
+    pub(super) fn all(&self) -> &[KeyState] {
+        &self.all
+    }
+
+    /// One step of a walk that starts at `usize::MAX`: some keys from before `end`, and the next
+    /// `end`, if any. Keys only ever move to the front, so a walk may meet one twice but misses none.
+    pub(super) fn walk(&self, end: usize) -> (&[KeyState], Option<usize>) {
+        let end = end.min(self.all.len());
+        let start = end.saturating_sub(STEP_LIMIT);
+        (&self.all[start..end], (start > 0).then_some(start))
+    }
+
+    /// Adds the key if it is new.
+    #[inline]
+    fn index_of(&mut self, key: Key) -> usize {
+        *self.indices.entry(key).or_insert_with(|| {
+            self.all.push(KeyState { key, ..KeyState::default() });
+            self.all.len() - 1
+        })
+    }
+
+    #[inline]
+    fn set_rank(&mut self, index: usize, rank: Option<Rank>) {
+        match (self.all[index].position, rank) {
+            (None, Some(rank)) => self.ready.push(rank, index, &mut self.all),
+            (Some(position), Some(rank)) if self.ready.as_slice()[position].0 != rank => {
+                self.ready.replace(position, rank, &mut self.all);
+            }
+            (Some(position), None) => {
+                self.ready.remove(position, &mut self.all);
+                self.all[index].position = None;
+            }
+            _ => {}
+        }
+    }
+
+    /// Forgets a key that is not ready and whose account is closed.
+    fn remove(&mut self, index: usize) {
+        self.indices.remove(&self.all.swap_remove(index).key);
+        self.fair.swap_remove(index);
+        if let Some(moved) = self.all.get(index) {
+            self.indices.insert(moved.key, index);
+            moved.position.inspect(|&position| self.ready.reindex(position, index));
+        }
+        self.all.shrink_if_sparse();
+        self.indices.shrink_if_sparse();
+    }
+
+    #[cfg(all(test, not(offlane_loom)))]
+    pub(super) fn add_debt(&mut self, key: Key) {
+        self.indices.get(&key).inspect(|&&index| self.fair.add_debt(index));
     }
 }
 
@@ -121,23 +182,24 @@ impl<J: Payload, W> Group<J, W> {
         }
         let chosen = self.queue.chosen();
         let (due, running) = (self.queue.due() - chosen, self.running + self.inline + chosen);
-        self.keys.all.insert(NO_KEY, KeyState { due, running, ..KeyState::default() });
-        self.review_key(NO_KEY, now, |_| ());
+        let index = self.keys.index_of(NO_KEY);
+        self.review_key(index, now, |it| (it.due, it.running) = (due, running));
     }
 
     /// Changes a key's counts, after the queue has changed to match.
     #[inline]
     pub(super) fn count_for(&mut self, key: Key, now: Tick, change: impl FnOnce(&mut KeyState)) {
         if self.keys.are_in_use() {
-            self.review_key(key, now, change);
+            let index = self.keys.index_of(key);
+            self.review_key(index, now, change);
         }
     }
 
     #[inline(never)]
-    fn review_key(&mut self, key: Key, now: Tick, change: impl FnOnce(&mut KeyState)) {
-        let Keys { all, ready, fair, blocked, blocked_permits } = &mut self.keys;
-        let state = all.entry(key).or_default();
-        let was = *state;
+    fn review_key(&mut self, index: usize, now: Tick, change: impl FnOnce(&mut KeyState)) {
+        let Keys { all, blocked, blocked_permits, .. } = &mut self.keys;
+        let state = &mut all[index];
+        let (key, was) = (state.key, *state);
         change(state);
         let cap = if key == NO_KEY { usize::MAX } else { self.limits.max_running_per_key };
         state.blocked = state.due.saturating_sub(cap.saturating_sub(state.running));
@@ -147,18 +209,15 @@ impl<J: Payload, W> Group<J, W> {
         *blocked_permits = *blocked_permits + state.blocked_permits - was.blocked_permits;
 
         let best = (state.due > state.blocked).then(|| self.queue.first_of(key)).flatten();
-        state.rank = best.map(|(rank, _)| rank);
         state.priority = best.map_or(was.priority, |(_, slot)| self.queue.entry(slot).priority);
-        if state.rank != was.rank {
-            was.rank.inspect(|rank| _ = ready.remove(&(*rank, key)));
-            ready.extend(state.rank.map(|rank| (rank, key)));
-        }
+        let (state, keys) = (*state, &mut self.keys);
+        keys.set_rank(index, best.map(|(rank, _)| rank));
         let has_jobs = state.due + state.running > 0;
         if has_jobs {
             let (running, contends_at) = (state.running, best.map(|_| state.priority));
-            fair.update(key, Demand { weight: 1, running, contends_at, has_jobs }, now);
+            keys.fair.update(index, Demand { weight: 1, running, contends_at, has_jobs }, now);
         } else {
-            fair.close(key, state.priority, now);
+            keys.fair.close(index, state.priority, now);
         }
         if key == NO_KEY {
             return;
@@ -167,19 +226,23 @@ impl<J: Payload, W> Group<J, W> {
             self.line.rank_key(key, state.queued(), state.is_below(cap));
         }
         if state.queued() + state.running + state.waiters == 0 {
-            all.remove(&key);
-            if all.len() == 1 {
-                self.keys = Keys::new();
+            keys.remove(index);
+            if keys.count() == 0 {
+                // Only `NO_KEY` is left, so the counting stops.
+                keys.set_rank(0, None);
+                keys.fair.close(0, keys.all[0].priority, now);
+                keys.remove(0);
             }
         }
     }
 
-    /// Applies changed settings to some keys from `first` on. Returns where to go on, if anywhere.
-    pub(super) fn review_keys(&mut self, first: Key, now: Tick) -> Option<Key> {
-        let keys: Vec<Key> =
-            self.keys.from(first).map(|(key, _)| key).take(STEP_LIMIT + 1).collect();
-        keys.iter().take(STEP_LIMIT).for_each(|&key| self.count_for(key, now, |_| ()));
-        keys.get(STEP_LIMIT).copied()
+    /// Applies changed settings to the keys of one step of a [`Keys::walk`].
+    pub(super) fn review_keys(&mut self, end: usize, now: Tick) -> Option<usize> {
+        let (some, next) = self.keys.walk(end);
+        for key in Vec::from_iter(some.iter().map(|it| it.key)) {
+            self.count_for(key, now, |_| ());
+        }
+        next
     }
 
     /// Makes the chosen jobs match the promises.
@@ -196,11 +259,12 @@ impl<J: Payload, W> Group<J, W> {
             self.count_for(key, now, |it| (it.due, it.running) = (it.due + 1, it.running - 1));
         }
         while self.queue.chosen() < self.promised {
-            let Some(&(_, best)) = self.keys.ready.first() else { break };
-            let level = self.keys.get(best).priority;
-            let key = self.keys.fair.first(level, now).expect("a ready key contends");
+            let Keys { all, ready, fair, .. } = &mut self.keys;
+            let Some(&(_, best)) = ready.as_slice().first() else { break };
+            let index = fair.first(all[best].priority, now).expect("a ready key contends");
+            let key = all[index].key;
             self.queue.choose(self.queue.first_of(key).expect("a ready key has a job").1);
-            self.count_for(key, now, |it| (it.due, it.running) = (it.due - 1, it.running + 1));
+            self.review_key(index, now, |it| (it.due, it.running) = (it.due - 1, it.running + 1));
         }
     }
 
@@ -218,9 +282,9 @@ impl<J: Payload, W> Group<J, W> {
         if !self.keys.are_in_use() {
             return chosen.chain(self.queue.order_of(NO_KEY).map(|it| it.1)).take(limit).collect();
         }
-        let ready = self.keys.ready.iter().map(|&(_, key)| key);
-        let capped = self.keys.from(NO_KEY).filter(|(_, it)| it.due > 0 && it.rank.is_none());
-        let capped = capped.take(self.keys.blocked).map(|(key, _)| key);
+        let ready = self.keys.ready.sorted().map(|index| self.keys.all[index].key);
+        let capped = self.keys.all.iter().filter(|it| it.due > 0 && it.position.is_none());
+        let capped = capped.take(self.keys.blocked).map(|it| it.key);
         let mut jobs = Vec::new();
         for key in ready.chain(capped).take(limit) {
             // Never above the key's job before it, so that ageing keeps its effect.

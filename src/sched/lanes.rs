@@ -58,7 +58,7 @@ pub(super) struct Lanes {
     pub(super) overflowing: BTreeSet<(Entitlement, GroupId)>,
     /// The groups whose permits hold slots that their queued jobs could use, given a worker.
     pub(super) behind_permits: BTreeSet<GroupId>,
-    pub(super) fair: Fair<GroupId>,
+    pub(super) fair: Fair,
     /// The groups that have changed since the last `take_touched`.
     touched: Vec<GroupId>,
     /// Ids to reuse.

@@ -23,6 +23,7 @@ mod idle;
 mod indexes;
 mod inline;
 mod intake;
+mod key_lists;
 mod keys;
 mod lanes;
 mod leaving;

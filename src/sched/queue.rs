@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::{iter, mem};
 
 use super::indexes::{Indexes, Needs, Rank, Victims, set_member};
+use super::key_lists::KeyLists;
 use super::{Entry, Payload, STEP_LIMIT};
 use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::{List, Slab, Slot};
@@ -12,6 +13,14 @@ use crate::model::{Key, Limits, NO_KEY};
 
 /// How many priority levels [`Queue::ahead_of`] adds up.
 const COUNTED_LEVELS: usize = 32;
+
+/// What happens to a due job's place in the order.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Change {
+    Append,
+    PutBack,
+    Remove,
+}
 
 #[derive(Clone, Debug)]
 #[repr(C)] // What every job writes comes first.
@@ -35,6 +44,7 @@ pub(super) struct Queue<J> {
     /// The sum of `levels`.
     prioritized: usize,
     deadlines: BTreeSet<(Tick, Slot)>,
+    key_lists: KeyLists,
     indexes: Indexes,
     /// The indexes for settings that are about to apply, and the slot up to which they are built.
     next_indexes: Option<Box<(Indexes, Slot)>>,
@@ -57,6 +67,7 @@ impl<J: Payload> Queue<J> {
             levels: BTreeMap::new(),
             prioritized: 0,
             deadlines: BTreeSet::new(),
+            key_lists: KeyLists::new(),
             indexes,
             next_indexes: None,
         }
@@ -102,7 +113,7 @@ impl<J: Payload> Queue<J> {
             let list = if is_ranked { &mut self.ranked } else { &mut self.normal };
             let slot = self.slab.push_back(list, entry);
             if is_ranked || self.indexes_all {
-                self.index(slot, true);
+                self.index(slot, Change::Append);
             }
             slot
         };
@@ -122,7 +133,7 @@ impl<J: Payload> Queue<J> {
         let slot = self.slab.push_back(&mut self.normal, entry);
         self.entry(slot).job.set_slot(slot);
         if self.indexes_all {
-            self.index(slot, true);
+            self.index(slot, Change::Append);
         }
     }
 
@@ -170,7 +181,7 @@ impl<J: Payload> Queue<J> {
             return self.slab.remove(&mut self.chosen, slot);
         }
         if is_ranked || self.indexes_all {
-            self.index(slot, false);
+            self.index(slot, Change::Remove);
         }
         self.slab.remove(if is_ranked { &mut self.ranked } else { &mut self.normal }, slot)
     }
@@ -189,13 +200,14 @@ impl<J: Payload> Queue<J> {
         let (key, list) =
             (entry.key, if entry.is_ranked() { &mut self.ranked } else { &mut self.normal });
         self.slab.push_front(list, entry);
-        self.index(slot, true);
+        self.index(slot, Change::PutBack);
         key
     }
 
     #[inline(never)]
-    fn index(&mut self, slot: Slot, present: bool) {
+    fn index(&mut self, slot: Slot, change: Change) {
         let entry = self.slab.get(slot).expect("a queued slot is occupied");
+        let present = change != Change::Remove;
         self.indexes.update(slot, entry, present);
         if let Some(next) = &mut self.next_indexes {
             next.0.update(slot, entry, present);
@@ -207,6 +219,10 @@ impl<J: Payload> Queue<J> {
             if *count == 0 {
                 self.levels.remove(&entry.priority);
             }
+        } else if entry.key != NO_KEY && present {
+            self.key_lists.insert(entry.key, slot, change == Change::PutBack);
+        } else if entry.key != NO_KEY {
+            self.key_lists.remove(entry.key, slot);
         }
     }
 
@@ -221,14 +237,19 @@ impl<J: Payload> Queue<J> {
 
     #[inline(never)]
     pub(super) fn first_of(&self, key: Key) -> Option<(Rank, Slot)> {
-        self.order_of(key).next()
+        if self.prioritized > 0 {
+            return self.order_of(key).next();
+        }
+        let slot = if key == NO_KEY { self.normal.first() } else { self.key_lists.of(key).next() }?;
+        Some((self.indexes.rank(self.entry(slot)), slot))
     }
 
     /// A key's due jobs that are not chosen, in the order in which they would start.
     pub(super) fn order_of(&self, key: Key) -> impl Iterator<Item = (Rank, Slot)> {
         let normal = self.slab.iter(if key == NO_KEY { self.normal } else { List::EMPTY });
-        let mut normal = normal.map(|(slot, entry)| (self.indexes.rank(entry), slot)).peekable();
-        let mut ranked = self.indexes.ranked(key).peekable();
+        let normal = normal.map(|(slot, _)| slot).chain(self.key_lists.of(key));
+        let mut normal = normal.map(|slot| (self.indexes.rank(self.entry(slot)), slot)).peekable();
+        let mut ranked = self.indexes.prioritized(key).peekable();
         iter::from_fn(move || match ranked.peek() {
             Some(other) => normal.next_if(|plain| plain < other).or_else(|| ranked.next()),
             None => normal.next(),
@@ -342,7 +363,7 @@ impl<J: Payload> Queue<J> {
     #[cold]
     fn move_to_new_slab(&mut self) {
         let mut old = mem::replace(&mut self.slab, Slab::new());
-        self.delayed = 0;
+        (self.delayed, self.key_lists) = (0, KeyLists::new());
         self.deadlines.clear();
         for mut list in mem::take(&mut self.by_due_time).into_values() {
             while let Some(slot) = list.first() {

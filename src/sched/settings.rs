@@ -2,7 +2,7 @@
 
 use super::patience::Patience;
 use super::{GroupId, Indexes, Payload, ROOT, State};
-use crate::model::{Key, Limits};
+use crate::model::Limits;
 
 impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     /// Does a part of the work that `set_limits` would do at once. Returns whether more is left.
@@ -33,9 +33,10 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         unused
     }
 
-    /// Applies the limits to some of the group's keys, from `first` on. Returns where to go on.
-    pub(crate) fn review_keys(&mut self, id: GroupId, first: Key) -> Option<Key> {
-        let next = self.groups[id].review_keys(first, self.now);
+    /// Applies the limits to some of the group's keys. `end` is `usize::MAX`, and then what the last
+    /// call returned.
+    pub(crate) fn review_keys(&mut self, id: GroupId, end: usize) -> Option<usize> {
+        let next = self.groups[id].review_keys(end, self.now);
         self.finish_step(id);
         next
     }

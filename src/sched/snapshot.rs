@@ -75,22 +75,23 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         slots.take(limit).map(|slot| group.queue.entry(slot))
     }
 
-    /// Adds some keys from `first` on to `loads`. Returns where to go on, if anywhere.
+    /// Adds some keys to `loads`, maybe not for the first time. `end` is `usize::MAX`, and then
+    /// what the last call returned.
     pub(crate) fn key_loads(
         &self,
         id: GroupId,
-        first: Key,
+        end: usize,
         loads: &mut Vec<KeyLoad>,
-    ) -> Option<Key> {
-        let mut keys = self.groups[id].keys.from(first.max(NO_KEY + 1));
-        let some = keys.by_ref().take(STEP_LIMIT);
-        let with_jobs = some.filter(|(_, it)| it.due + it.delayed + it.running > 0);
-        loads.extend(with_jobs.map(|(key, it)| KeyLoad {
-            key,
+    ) -> Option<usize> {
+        let (some, next) = self.groups[id].keys.walk(end);
+        let with_jobs =
+            some.iter().filter(|it| it.key != NO_KEY && it.due + it.delayed + it.running > 0);
+        loads.extend(with_jobs.map(|it| KeyLoad {
+            key: it.key,
             running: it.running,
             queued: it.queued(),
         }));
-        keys.next().map(|(key, _)| key)
+        next
     }
 
     /// The key's job that starts next. Of delayed jobs, only the soonest are searched.

@@ -318,8 +318,8 @@ impl<J: Payload, W> Group<J, W> {
             self.dismiss(ticket, Cause::ShutDown, now, effects);
         }
         if self.line.permits() > 0 {
-            let holders = self.keys.from(NO_KEY).filter(|(_, key)| key.permits != [0; 2]);
-            for key in Vec::from_iter(holders.map(|(key, _)| key)) {
+            let holders = self.keys.all().iter().filter(|it| it.permits != [0; 2]);
+            for key in Vec::from_iter(holders.map(|it| it.key)) {
                 self.count_for(key, now, |it| it.permits = [0; 2]);
             }
         }

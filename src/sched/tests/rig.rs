@@ -154,9 +154,9 @@ pub(super) fn reconfigure(state: &mut Machine, id: GroupId, limits: Limits, now:
     state.set_time(now);
     state.set_limits(id, limits);
     state.finish_step_for_all();
-    let mut next = Some(NO_KEY);
-    while let Some(first) = next {
-        next = state.review_keys(id, first);
+    let mut next = Some(usize::MAX);
+    while let Some(end) = next {
+        next = state.review_keys(id, end);
     }
 }
 

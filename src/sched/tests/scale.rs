@@ -99,9 +99,9 @@ fn a_new_cap_reaches_very_many_keys_in_bounded_steps() {
     (0..2 * keys).for_each(|job| _ = rig.submit(Request { key: 1 + job / 2, ..PLAIN }));
     let limits = Limits { max_running_per_key: 2, ..*rig.state.limits(ROOT) };
     rig.state.set_limits(ROOT, limits);
-    let review = |&first: &u64| rig.step(|state, _| state.review_keys(ROOT, first));
+    let review = |&end: &usize| rig.step(|state, _| state.review_keys(ROOT, end));
     // The jobs without a key count as one more.
-    assert_eq!(std::iter::successors(Some(NO_KEY), review).count(), 5);
+    assert_eq!(std::iter::successors(Some(usize::MAX), review).count(), 5);
     assert_eq!(view::blocked(&rig.state), 0);
 }
 

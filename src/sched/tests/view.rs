@@ -67,7 +67,7 @@ pub(super) fn next_in_line(state: &Machine, id: GroupId) -> impl Iterator<Item =
 /// Puts a lane, or one of its keys, behind the others, as if it had used more thread time.
 pub(super) fn set_back(state: &mut Machine, id: GroupId, key: Option<Key>) {
     match key {
-        Some(key) => state.groups[id].keys.fair.add_debt(key),
+        Some(key) => state.groups[id].keys.add_debt(key),
         None => state.lanes.fair.add_debt(id),
     }
 }

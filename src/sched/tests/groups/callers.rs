@@ -168,7 +168,7 @@ impl World {
 
     pub(super) fn review_keys(&mut self, group: GroupId) {
         self.books(group).is_changing = false;
-        assert_eq!(self.state.review_keys(group, NO_KEY), None);
+        assert_eq!(self.state.review_keys(group, usize::MAX), None);
     }
 
     pub(super) fn add_lane(&mut self, limits: Limits) {
