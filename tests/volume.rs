@@ -183,6 +183,21 @@ fn a_burst_gives_its_memory_back() {
 }
 
 #[test]
+fn a_burst_of_keys_gives_its_memory_back_while_one_key_stays() {
+    alone(Builder::single().unbounded_queue(), |pool| {
+        let _stays = pool.job().key("stays").delay(support::HOUR).submit(|| ());
+        let stuck = occupy(pool, 1);
+        let growth = growth_from_now();
+        let jobs = Vec::from_iter((0..50_000).map(|key| pool.job().key(key).submit(|| ())));
+        assert_eq!(pool.stats().keys, 50_001);
+        drop(stuck);
+        jobs.into_iter().for_each(|job| job.blocking_join().unwrap());
+        assert_eq!(pool.stats().keys, 1);
+        assert!(growth() < SLACK_BYTES, "kept {} bytes", growth());
+    });
+}
+
+#[test]
 fn limits_allocate_nothing_up_front() {
     alone(Builder::single(), |_| {
         let growth = growth_from_now();

@@ -1,11 +1,13 @@
 //! Invariant 13: very many jobs, keys and lanes make no step long, and leave nothing behind.
 
+use std::collections::BTreeSet;
+
 use super::super::{Claim, Phase, Request, STEP_LIMIT, TimerStep};
 use super::flows::{Flow, Flows, NEW_KEY};
 use super::rig::*;
 use super::traffic::MS;
 use super::{is_full, view};
-use crate::model::{Limits, NO_KEY, PolicyKind};
+use crate::model::{Limits, Outcome, PolicyKind};
 
 #[test]
 fn distinct_keys_leave_nothing_behind() {
@@ -103,6 +105,26 @@ fn a_new_cap_reaches_very_many_keys_in_bounded_steps() {
     // The jobs without a key count as one more.
     assert_eq!(std::iter::successors(Some(usize::MAX), review).count(), 5);
     assert_eq!(view::blocked(&rig.state), 0);
+}
+
+#[test]
+fn a_walk_misses_no_key_while_others_come_and_go() {
+    let mut rig = Rig::busy(threads_first(1, usize::MAX), 1);
+    let mut new_keys = (1..).map(|key| Request { key, ..PLAIN });
+    new_keys.by_ref().take(4 * STEP_LIMIT).for_each(|request| _ = rig.submit(request));
+    let jobs = rig.state.queue_head(ROOT, usize::MAX);
+    let jobs = jobs.map(|entry| (entry.key, (entry.job.slot.get(), entry.job.id)));
+    let (staying, mut leaving): (Vec<_>, Vec<_>) = jobs.partition(|(key, _)| key % 4 == 0);
+    let (mut loads, mut next) = (Vec::new(), Some(usize::MAX));
+    while let Some(end) = next {
+        next = rig.state.key_loads(ROOT, end, &mut loads);
+        for (_, job) in leaving.drain(..STEP_LIMIT / 2) {
+            assert!(rig.step(|state, _| state.cancel(ROOT, job, Outcome::Aborted)));
+        }
+        new_keys.by_ref().take(9).for_each(|request| _ = rig.submit(request));
+    }
+    let met = BTreeSet::from_iter(loads.iter().map(|load| load.key));
+    assert_eq!(staying.iter().filter(|(key, _)| met.contains(key)).count(), STEP_LIMIT);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use super::super::rig::{Job, JobId, PLAIN};
 use super::{Books, Claimant, Figures, Known, Place, World};
 use crate::base::clock::Tick;
 use crate::base::slab::Slot;
-use crate::model::{Cause, Lack, Limits, NO_KEY, Outcome};
+use crate::model::{Cause, Lack, Limits, Outcome};
 
 impl World {
     pub(super) fn submit(&mut self, group: GroupId, request: Request) {
