@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, Hash};
 
-/// Room for this many items is always kept.
-const RETAINED: usize = 1024;
+/// Room for this many items is always kept. Each lane and each priority in use may keep that much.
+const RETAINED: usize = 128;
 
 pub(crate) trait Shrink {
     /// Follows a removal. It takes constant time on average.

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use super::fair::{Demand, Fair};
 use super::group::Group;
 use super::indexes::Rank;
-use super::key_lists::KeyMap;
+use super::key_map::KeyMap;
 use super::{Payload, Room, STEP_LIMIT};
 use crate::base::clock::Tick;
 use crate::base::heap::{Heap, Member};
@@ -81,7 +81,7 @@ pub(super) struct Keys {
 
 impl Keys {
     pub(super) fn new() -> Self {
-        let (all, indices) = Default::default();
+        let (all, indices) = (Vec::new(), KeyMap::new());
         Self { blocked: 0, blocked_permits: 0, all, indices, ready: Heap::new(), fair: Fair::new() }
     }
 
@@ -109,7 +109,7 @@ impl Keys {
 
     #[inline]
     pub(super) fn get(&self, key: Key) -> KeyState {
-        self.indices.get(&key).map_or_else(KeyState::default, |&index| self.all[index])
+        self.indices.get(key).map_or_else(KeyState::default, |&index| self.all[index])
     }
 
     pub(super) fn all(&self) -> &[KeyState] {
@@ -127,7 +127,7 @@ impl Keys {
     /// Adds the key if it is new.
     #[inline]
     fn index_of(&mut self, key: Key) -> usize {
-        *self.indices.entry(key).or_insert_with(|| {
+        *self.indices.get_or_insert_with(key, || {
             self.all.push(KeyState { key, ..KeyState::default() });
             self.all.len() - 1
         })
@@ -150,19 +150,18 @@ impl Keys {
 
     /// Forgets a key that is not ready and whose account is closed.
     fn remove(&mut self, index: usize) {
-        self.indices.remove(&self.all.swap_remove(index).key);
+        self.indices.remove(self.all.swap_remove(index).key);
         self.fair.swap_remove(index);
         if let Some(moved) = self.all.get(index) {
-            self.indices.insert(moved.key, index);
+            *self.indices.get_mut(moved.key).expect("a key in use has an index") = index;
             moved.position.inspect(|&position| self.ready.reindex(position, index));
         }
         self.all.shrink_if_sparse();
-        self.indices.shrink_if_sparse();
     }
 
     #[cfg(all(test, not(offlane_loom)))]
     pub(super) fn add_debt(&mut self, key: Key) {
-        self.indices.get(&key).inspect(|&&index| self.fair.add_debt(index));
+        self.indices.get(key).inspect(|&&index| self.fair.add_debt(index));
     }
 }
 

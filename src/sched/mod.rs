@@ -24,6 +24,7 @@ mod indexes;
 mod inline;
 mod intake;
 mod key_lists;
+mod key_map;
 mod keys;
 mod lanes;
 mod leaving;
