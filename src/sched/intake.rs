@@ -183,11 +183,11 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
     pub(crate) fn queue_collected(&mut self) {
         self.note_past_lengths();
         let mut collected = mem::take(&mut self.loans.collected);
-        let mut last = collected.first().map_or(ROOT, |first| first.group);
-        let has_any = !collected.is_empty();
+        // The group of the latest arrivals in a row, and when the first of them came.
+        let mut row = collected.first().map(|first| (first.group, first.since));
         for Arrival { job, since, group: id, label, claim, never_expires } in collected.drain(..) {
-            if id != last {
-                self.finish_arrivals(mem::replace(&mut last, id));
+            if let Some(row) = row.as_mut().filter(|row| row.0 != id) {
+                self.finish_arrivals(mem::replace(row, (id, since)));
             }
             let group = &mut self.groups[id];
             (group.lent, group.collected) = (group.lent - 1, group.collected + 1);
@@ -197,13 +197,15 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
             entry.expiry = if never_expires { Expiry::OwnWait } else { Expiry::PoolWait };
             group.queue.push_plain(entry);
         }
-        if has_any {
-            self.finish_arrivals(last);
+        if let Some(row) = row {
+            self.finish_arrivals(row);
         }
         self.loans.collected = collected;
     }
 
-    fn finish_arrivals(&mut self, id: GroupId) {
+    fn finish_arrivals(&mut self, (id, since): (GroupId, Tick)) {
+        // The last step may be long ago, and a lane that joined as of then would earn by resting.
+        self.set_time(since);
         self.threads.start_failed = false;
         self.finish_step(id);
         self.note_queued(id);

@@ -1,7 +1,8 @@
 //! How lanes and keys share thread time.
 
+use super::super::{Credits, Intake, Step, Visit};
 use super::flows::{Flow, Flows, NEW_KEY};
-use super::rig::{ROOT, threads_first};
+use super::rig::{Job, Machine, Outcome, PLAIN, ROOT, threads_first};
 use super::traffic::{MS, SECOND};
 use crate::base::clock::Tick;
 use crate::model::{Limits, NO_KEY};
@@ -118,6 +119,28 @@ fn one_that_has_rested_has_no_credit() {
         let after_rest = flows.add(resting);
         assert_near(flows.run_for(30 * MS)[after_rest], 100.0 / 3.0, resting);
     }
+}
+
+#[test]
+fn a_lane_that_comes_back_through_the_intake_has_not_earned_by_resting() {
+    let (mut state, mut intake) = (Machine::new(threads_first(1, 99)), Intake::new());
+    let [busy, rested] = [(); 2].map(|()| state.add_lane(threads_first(usize::MAX, 99)));
+    (0..30).for_each(|job| _ = state.admit(busy, Job::new(job), PLAIN, 0).unwrap());
+    let mut step = state.visit(&1, Visit::Arrived, 0);
+    state.lend(rested, &mut intake);
+
+    // The first job lasts ten seconds, in which no step tells the state machine the time.
+    let back = 10 * SECOND;
+    (30..60).for_each(|job| intake.admit(rested, Job::new(job), &PLAIN, back).unwrap());
+    state.collect(&mut intake, Credits::Keep);
+    state.queue_collected();
+    let mut turns = [0; 3];
+    for now in (0..20).map(|job| back + job * MS) {
+        let Step::Run(run, _) = step else { panic!("no job") };
+        turns[run.group] += 1;
+        step = state.visit(&1, Visit::Finished(run, Outcome::Completed), now);
+    }
+    assert!(turns[busy] >= 9 && turns[rested] >= 9, "{turns:?}");
 }
 
 #[test]
