@@ -12,12 +12,9 @@ mod invoke;
 mod io;
 mod job_set;
 mod periodic;
-mod schedule;
-mod series;
 mod stream;
 #[cfg(feature = "tower")]
 mod tower;
-mod wake_driven;
 
 pub use batch::Batch;
 pub use default_pool::{SetDefaultPoolError, default_pool, set_default_pool, spawn_blocking};
@@ -26,8 +23,7 @@ pub use io::{Iter, Produce, Producer};
 #[cfg(feature = "fs")]
 pub use io::{Reader, Writer};
 pub use job_set::JobSet;
-pub use periodic::Periodic;
-pub use schedule::{MissedTicks, Schedule};
+pub use periodic::{MissedTicks, Periodic, Schedule};
 pub use stream::MapStream;
 #[cfg(feature = "tower")]
 pub use tower::{PoolLayer, PoolService};
