@@ -89,6 +89,24 @@ impl Builder {
         self
     }
 
+    /// Whether a tokio runtime may end without waiting for this pool's jobs. Default: false, so
+    /// dropping a runtime waits for the jobs that were submitted from it, as it does for tokio's own.
+    ///
+    /// Turn it on for work that may be cut off when the process exits, or that never ends. Such
+    /// jobs do not hold tokio's paused clock either. A lane follows its pool.
+    ///
+    /// ```
+    /// let pool = offlane::Builder::single().daemon(true).build()?;
+    /// let runtime = tokio::runtime::Runtime::new()?;
+    /// runtime.block_on(async { pool.execute(|| loop { std::thread::park() }) })?;
+    /// drop(runtime);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn daemon(mut self, daemon: bool) -> Self {
+        self.settings.daemon = daemon;
+        self
+    }
+
     /// How many distinct [labels](crate::JobBuilder::label) get a row of their own in
     /// [`Stats::labels`](crate::Stats::labels). Later ones share one row. Default: 64.
     ///

@@ -78,6 +78,7 @@ pub(super) fn check_static_place(
     let of_threads = first_named([
         ("stack_size", settings.stack_size.is_some()),
         ("low_os_priority", settings.low_os_priority),
+        ("daemon", settings.daemon),
         ("thread_spawner", hooks.threads.spawner.is_some()),
         ("on_thread_start", hooks.threads.start.is_some()),
         ("on_thread_stop", hooks.threads.stop.is_some()),

@@ -47,6 +47,7 @@ pub(crate) struct StaticSettings {
     pub(crate) stack_size: Option<usize>,
     pub(crate) max_labels: usize,
     pub(crate) low_os_priority: bool,
+    pub(crate) daemon: bool,
 }
 
 impl Default for StaticSettings {
@@ -56,6 +57,7 @@ impl Default for StaticSettings {
             stack_size: None,
             max_labels: DEFAULT_MAX_LABELS,
             low_os_priority: false,
+            daemon: false,
         }
     }
 }
