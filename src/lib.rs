@@ -79,6 +79,7 @@
 mod adapt;
 mod api;
 mod base;
+mod config;
 mod model;
 mod runtime;
 mod sched;
@@ -93,12 +94,12 @@ pub use adapt::{Iter, Produce, Producer};
 pub use adapt::{PoolLayer, PoolService};
 #[cfg(feature = "fs")]
 pub use adapt::{Reader, Writer, fs};
-#[cfg(feature = "serde")]
-pub use api::PoolConfig;
 pub use api::{
     Builder, JobBuilder, Reconfiguration, ShutdownReport, ThreadPoolExecutor, WaitGuard, WeakPool,
     pools, shutdown_together,
 };
+#[cfg(feature = "serde")]
+pub use config::PoolConfig;
 pub use model::{
     BuildError, BuildErrorKind, Dump, DumpedJob, DumpedKey, ErrorKind, Growth, JobId, JobInfo,
     JobReport, JoinError, LabelStats, Stats, Timings, TrySubmitError,

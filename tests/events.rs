@@ -84,7 +84,7 @@ fn a_pools_life_is_logged() {
         }
         let fields =
             ["core_threads", "max_threads", "queue_capacity", "keep_alive_seconds", "policy"];
-        assert_eq!(only_event(name, "reconfigured").get(fields), ["1", "3", "7", "60.0", "Abort"]);
+        assert_eq!(only_event(name, "reconfigured").get(fields), ["3", "3", "7", "60.0", "Abort"]);
         assert_eq!(only_event(name, "terminated").get(["level"]), ["INFO"]);
     });
 }
@@ -140,7 +140,7 @@ fn a_refused_thread_is_logged_with_its_error() {
 
 #[test]
 fn a_max_that_an_unbounded_queue_hides_gets_one_warning() {
-    let trap = || Builder::fixed(2).max_threads(8).unbounded_queue();
+    let trap = || Builder::new().core_threads(2).max_threads(8).unbounded_queue();
     let warnings = |pool: &str| events(pool, "max_threads_unreachable").len();
     let pool = named("trap", trap()).build().unwrap();
     pool.reconfigure(|change| change.max_threads(9)).unwrap();
@@ -171,7 +171,7 @@ fn a_config_that_changes_the_growth_order_gets_one_warning() {
     pool.reload(&core).unwrap();
     assert_eq!(warnings("order"), 2);
 
-    for builder in [Builder::cpu_bound(), Builder::fixed(4)] {
+    for builder in [Builder::cpu_bound(), Builder::fixed(4).core_threads(3)] {
         named("same order", builder).config(&core).build().unwrap().reload(&core).unwrap();
     }
     let chosen = config("core_threads = 2\ngrowth = 'queue_first'");
@@ -181,26 +181,14 @@ fn a_config_that_changes_the_growth_order_gets_one_warning() {
 
 #[cfg(feature = "serde")]
 #[test]
-fn a_capital_m_that_means_months_gets_a_warning() {
-    let text = "keep_alive = '1M 30s'\nshed_load = '5m'\nmax_queue_wait = 'never'\n\
-                priority_aging = '1M 30S'\nslow_job_threshold = '365d'";
-    named("months", Builder::new()).config(&toml::from_str(text).unwrap()).build().unwrap();
-    let fields = only_event("months", "duration_in_months");
-    assert_eq!(fields.get(["level", "key"]), ["WARN", r#""keep_alive""#]);
-}
-
-#[cfg(feature = "serde")]
-#[test]
 fn an_entry_with_no_lane_gets_a_warning_at_the_first_thread_and_at_each_reload() {
     watchdog(|| {
-        let text = "lanes.thumb.weight = 2\nlanes.login.max_queue_wait = '5M'";
+        let text = "lanes.thumb.weight = 2\nlanes.login.max_queue_wait = '5m'";
         let (config, started) = (toml::from_str(text).unwrap(), support::Counter::new());
         let count = started.clone();
         let builder = named("typo", Builder::fixed(2)).on_thread_start(move |_| _ = count.bump());
         let pool = builder.config(&config).build().unwrap();
         let [login, _thumbs] = ["login", "thumbs"].map(|name| pool.lane(name).build().unwrap());
-        let fields = only_event("typo", "duration_in_months");
-        assert_eq!(fields.get(["lane", "key"]), [r#""login""#, r#""max_queue_wait""#]);
         assert!(events("typo", "unknown_lane").is_empty());
 
         let _busy = occupy(&login, 2);

@@ -1,6 +1,7 @@
 //! The builder's hooks and thread factory.
 
 use std::io;
+use std::sync::Arc;
 
 use super::Builder;
 use crate::base::contain::Contained;
@@ -29,7 +30,7 @@ impl Builder {
         mut self,
         spawner: impl Fn(WorkerThread) -> io::Result<thread::JoinHandle<()>> + Send + Sync + 'static,
     ) -> Self {
-        self.hooks.threads.spawner = Some(Contained::new(Box::new(spawner)));
+        self.draft.hooks.threads.spawner = Some(Contained::new(Arc::new(spawner)));
         self
     }
 
@@ -42,7 +43,7 @@ impl Builder {
     /// # Ok::<(), offlane::BuildError>(())
     /// ```
     pub fn on_thread_start(mut self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
-        self.hooks.threads.start = Some(Contained::new(Box::new(hook)));
+        self.draft.hooks.threads.start = Some(Contained::new(Arc::new(hook)));
         self
     }
 
@@ -54,7 +55,7 @@ impl Builder {
     /// # Ok::<(), offlane::BuildError>(())
     /// ```
     pub fn on_thread_stop(mut self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
-        self.hooks.threads.stop = Some(Contained::new(Box::new(hook)));
+        self.draft.hooks.threads.stop = Some(Contained::new(Arc::new(hook)));
         self
     }
 
@@ -66,7 +67,7 @@ impl Builder {
     /// # Ok::<(), offlane::BuildError>(())
     /// ```
     pub fn before_job(mut self, hook: impl Fn(&JobInfo) + Send + Sync + 'static) -> Self {
-        self.hooks.group.job.before = Some(Contained::new(Box::new(hook)));
+        self.draft.hooks.group.job.before = Some(Contained::new(Arc::new(hook)));
         self
     }
 
@@ -83,7 +84,7 @@ impl Builder {
         mut self,
         hook: impl Fn(&JobInfo, &JobReport) + Send + Sync + 'static,
     ) -> Self {
-        self.hooks.group.job.after = Some(Contained::new(Box::new(hook)));
+        self.draft.hooks.group.job.after = Some(Contained::new(Arc::new(hook)));
         self
     }
 
@@ -100,7 +101,7 @@ impl Builder {
         mut self,
         hook: impl Fn(&JobInfo, ErrorKind) + Send + Sync + 'static,
     ) -> Self {
-        self.hooks.rejection = Some(Contained::new(Box::new(hook)));
+        self.draft.hooks.rejection = Some(Contained::new(Arc::new(hook)));
         self
     }
 
@@ -117,7 +118,7 @@ impl Builder {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn on_unawaited_panic(mut self, hook: impl Fn(JoinError) + Send + Sync + 'static) -> Self {
-        self.hooks.unawaited_panic = Some(Contained::new(Box::new(hook)));
+        self.draft.hooks.unawaited_panic = Some(Contained::new(Arc::new(hook)));
         self
     }
 
@@ -132,12 +133,13 @@ impl Builder {
     /// # Ok::<(), offlane::BuildError>(())
     /// ```
     pub fn on_slow_job(mut self, hook: impl Fn(&DumpedJob) + Send + Sync + 'static) -> Self {
-        self.hooks.group.slow_job = Some(Contained::new(Box::new(hook)));
+        self.draft.hooks.group.slow_job = Some(Contained::new(Arc::new(hook)));
         self
     }
 
     /// Runs once, when a pool that is shut down has no jobs and no workers left, on the thread that
-    /// got it there. The pool is terminated after it returns or panics.
+    /// got it there. The pool is terminated after it returns or panics. A pool terminates after its
+    /// lanes, so they do not inherit this hook.
     ///
     /// ```
     /// let (sender, done) = std::sync::mpsc::channel();
@@ -147,13 +149,13 @@ impl Builder {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn on_termination(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
-        self.hooks.group.termination = Some(Contained::new(Box::new(hook)));
+        self.draft.hooks.group.termination = Some(Contained::new(Arc::new(hook)));
         self
     }
 
     /// Carries a context of your own from the submitter to the job. `capture` runs on the
     /// submitting thread. `restore` runs on the job's thread with the captured value, and must call
-    /// the job once. Each call adds a context; the first is outermost.
+    /// the job once. Each call adds a context; the first is outermost. A lane's are added to its pool's.
     ///
     /// If either panics before the job has run, the job's handle gives that panic.
     ///
@@ -179,7 +181,7 @@ impl Builder {
         capture: impl Fn() -> C + Send + Sync + 'static,
         restore: impl Fn(&C, &mut dyn FnMut()) + Send + Sync + 'static,
     ) -> Self {
-        self.hooks.contexts.push(context_hook(capture, restore));
+        self.draft.hooks.contexts.push(context_hook(capture, restore));
         self
     }
 }

@@ -5,9 +5,10 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use super::owner::Owner;
-use super::{Builder, Changes, Reconfiguration};
+use super::{Builder, Reconfiguration};
+use crate::config::Settings;
 use crate::model::{BuildError, Dump, Stats};
-use crate::runtime::{Pool, RejectionPolicy, Update, reconfigure};
+use crate::runtime::Pool;
 
 /// A pool of OS threads under hard limits, or a [lane](Self::lane) of one. Clones are cheap and refer to the same pool.
 ///
@@ -33,7 +34,7 @@ pub struct ThreadPoolExecutor {
 
 impl ThreadPoolExecutor {
     /// A builder with the defaults: as many threads as CPUs and at least 2, none at rest, a queue
-    /// of 1,024, and [`RejectionPolicy::Abort`].
+    /// of 1,024, and [`RejectionPolicy::Abort`](crate::RejectionPolicy::Abort).
     ///
     /// ```
     /// let pool = offlane::ThreadPoolExecutor::builder().max_threads(8).build()?;
@@ -45,7 +46,7 @@ impl ThreadPoolExecutor {
 
     #[inline]
     pub(crate) fn pool(&self) -> &Arc<Pool> {
-        &self.owner.pool
+        self.owner.member.pool()
     }
 
     /// The pool's name.
@@ -93,7 +94,8 @@ impl ThreadPoolExecutor {
     ///
     /// Accepted jobs stay accepted. Above a lowered max, running jobs finish and their threads then
     /// exit. Idle threads measure a new keep-alive from when they fell idle. A new
-    /// `max_queue_wait` applies to later jobs.
+    /// `max_queue_wait` applies to later jobs. Lanes follow their pool in each setting that they do
+    /// not name themselves.
     ///
     /// # Errors
     ///
@@ -110,10 +112,8 @@ impl ThreadPoolExecutor {
         &self,
         change: impl FnOnce(Reconfiguration) -> Reconfiguration,
     ) -> Result<(), BuildError> {
-        let changes = change(Reconfiguration { changes: Changes::default() }).changes;
-        let handler = changes.rejection_policy.as_ref().and_then(RejectionPolicy::handler);
-        changes.check_place(&self.pool().common.name)?;
-        reconfigure(&mut [Update { pool: self.pool(), change: &|old| changes.over(old), handler }])
+        let changes = change(Reconfiguration { changes: Settings::default() }).changes;
+        self.owner.member.reconfigure(&changes)
     }
 
     /// One consistent snapshot of the pool's sizes, counters and timings.
@@ -151,7 +151,7 @@ impl fmt::Debug for ThreadPoolExecutor {
         if let Some(pool) = self.pool().common.name.pool() {
             fields.field("lane_of", &pool);
         }
-        if self.owner.settings.low_os_priority {
+        if self.owner.member.fixed().low_os_priority {
             fields.field("low_os_priority", &true);
         }
         fields.finish_non_exhaustive()

@@ -3,21 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use super::{Changes, ThreadPoolExecutor};
-use crate::model::StaticSettings;
-use crate::runtime::Pool;
+use super::ThreadPoolExecutor;
+use crate::config::Member;
 
 /// Workers and jobs do not hold it, so it drops with the last handle.
-#[cfg_attr(not(feature = "serde"), expect(dead_code))]
 pub(super) struct Owner {
-    pub(super) pool: Arc<Pool>,
-    pub(super) settings: StaticSettings,
-    /// What a reloaded config is laid over.
-    pub(super) in_code: (StaticSettings, Changes),
+    pub(super) member: Member,
     /// For a lane, its pool, which this keeps open.
-    pub(super) parent: Option<Arc<Owner>>,
-    #[cfg(feature = "serde")]
-    pub(super) file: super::FileState,
+    _parent: Option<Arc<Owner>>,
     /// Its key in [`owners`].
     number: u64,
 }
@@ -29,24 +22,10 @@ fn owners() -> MutexGuard<'static, BTreeMap<u64, Weak<Owner>>> {
 }
 
 impl Owner {
-    pub(super) fn new(
-        pool: Arc<Pool>,
-        settings: StaticSettings,
-        in_code: (StaticSettings, Changes),
-        parent: Option<Arc<Self>>,
-        #[cfg(feature = "serde")] file: super::FileState,
-    ) -> Arc<Self> {
+    pub(super) fn new(member: Member, parent: Option<Arc<Self>>) -> Arc<Self> {
         let mut owners = owners();
         let number = owners.last_key_value().map_or(0, |(last, _)| last + 1);
-        let owner = Arc::new(Self {
-            pool,
-            settings,
-            in_code,
-            parent,
-            #[cfg(feature = "serde")]
-            file,
-            number,
-        });
+        let owner = Arc::new(Self { member, _parent: parent, number });
         owners.insert(number, Arc::downgrade(&owner));
         owner
     }
@@ -55,7 +34,7 @@ impl Owner {
 impl Drop for Owner {
     fn drop(&mut self) {
         owners().remove(&self.number);
-        self.pool.shutdown();
+        self.member.pool().shutdown();
     }
 }
 

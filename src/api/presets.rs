@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::Builder;
-use crate::model::{Growth, HostSizes, cpu_count};
+use crate::config::Preset;
+use crate::model::{Growth, cpu_count};
 
 const IO_BOUND_THREADS: usize = 64;
 
@@ -13,8 +14,8 @@ const MAX_MIXED_THREADS: usize = 512;
 impl Builder {
     /// For computing: one thread per CPU, kept once started, and a queue of 1,024.
     ///
-    /// A size that you name wins over the CPU count: a lower `max_threads` lowers the core size with
-    /// it, and a higher `core_threads` raises the max.
+    /// A size that you name wins over the CPU count: the core size follows `max_threads`, and a
+    /// higher `core_threads` raises the max. So do lanes' guarantees that would take every thread.
     ///
     /// ```
     /// let pool = offlane::Builder::cpu_bound().name("hash").build()?;
@@ -22,9 +23,8 @@ impl Builder {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn cpu_bound() -> Self {
-        let cpus = Some(cpu_count());
         let mut builder = Self::new().growth(Growth::ThreadsFirst);
-        builder.changes.from_host = HostSizes { core: cpus, max: cpus };
+        builder.draft.preset = Preset { host_threads: Some(cpu_count()), keeps_threads: true };
         builder
     }
 
@@ -54,19 +54,20 @@ impl Builder {
     pub fn mixed(wait: Duration, compute: Duration) -> Self {
         let mut builder = Self::new();
         if compute.is_zero() {
-            builder.problem =
+            builder.draft.problem =
                 Some("mixed got a compute time of zero; give one above zero, or use io_bound");
             return builder;
         }
         let cpus = cpu_count();
         let threads =
             (cpus as u128 * (wait.as_nanos() + compute.as_nanos())).div_ceil(compute.as_nanos());
-        builder.changes.from_host.max =
+        builder.draft.preset.host_threads =
             Some(threads.min(MAX_MIXED_THREADS.max(cpus) as u128) as usize);
         builder
     }
 
-    /// Exactly `threads` threads, kept once started, and a queue of 1,024.
+    /// Up to `threads` threads, kept once started, and a queue of 1,024. A later `max_threads`
+    /// replaces the number.
     ///
     /// ```
     /// let stats = offlane::Builder::fixed(4).build()?.stats();
@@ -74,7 +75,9 @@ impl Builder {
     /// # Ok::<(), offlane::BuildError>(())
     /// ```
     pub fn fixed(threads: usize) -> Self {
-        Self::new().core_threads(threads).max_threads(threads)
+        let mut builder = Self::new().max_threads(threads);
+        builder.draft.preset.keeps_threads = true;
+        builder
     }
 
     /// One thread, so that jobs run one at a time in the order of submission, and a queue of 1,024.

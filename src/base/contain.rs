@@ -4,6 +4,7 @@ use std::any::Any;
 use std::mem;
 use std::ops::{Deref, DerefMut};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 pub(crate) type PanicPayload = Box<dyn Any + Send>;
 
@@ -40,9 +41,11 @@ pub(crate) fn panic_message(payload: &(dyn Any + Send)) -> Option<&str> {
     literal.or_else(|| payload.downcast_ref::<String>().map(String::as_str))
 }
 
-pub(crate) type Hook<F> = Option<Contained<Box<F>>>;
+/// Shared, so that a lane can have its pool's.
+pub(crate) type Hook<F> = Option<Contained<Arc<F>>>;
 
 /// A user's value that may be dropped anywhere, because its destructor's panic stops here.
+#[derive(Clone)]
 pub(crate) struct Contained<T>(Option<T>);
 
 impl<T> Contained<T> {

@@ -22,7 +22,7 @@ pub struct BuildError {
 /// What sort of problem a [`BuildError`] reports.
 ///
 /// ```
-/// let error = offlane::Builder::fixed(4).max_threads(2).build().unwrap_err();
+/// let error = offlane::Builder::new().core_threads(4).max_threads(2).build().unwrap_err();
 /// assert_eq!(error.kind(), offlane::BuildErrorKind::Conflict);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,12 +1,8 @@
-//! The settings in force, and their validation.
+//! The settings in force.
 
 use std::num::NonZeroUsize;
 
-use super::BuildErrorKind::{Conflict, InvalidValue, NotAllowed};
-use super::{BuildError, Name};
 use crate::base::clock::Tick;
-
-const DEFAULT_MAX_LABELS: usize = 64;
 
 pub(crate) fn cpu_count() -> usize {
     std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
@@ -50,39 +46,15 @@ pub(crate) struct StaticSettings {
     pub(crate) daemon: bool,
 }
 
-impl Default for StaticSettings {
-    fn default() -> Self {
-        Self {
-            name: "offlane".to_owned(),
-            stack_size: None,
-            max_labels: DEFAULT_MAX_LABELS,
-            low_os_priority: false,
-            daemon: false,
-        }
-    }
-}
-
-impl StaticSettings {
-    pub(crate) fn validate(&self, name: &Name) -> Result<(), BuildError> {
-        if self.name.contains('\0') {
-            let problem = "name contains a NUL, which a thread's name cannot; remove it";
-            return Err(BuildError::new(InvalidValue, name, problem));
-        }
-        if self.low_os_priority && !cfg!(feature = "os-priority") {
-            let problem = "low_os_priority needs offlane's feature `os-priority`; \
-                           turn the feature on, or remove the setting";
-            return Err(BuildError::new(NotAllowed, name, problem));
-        }
-        Ok(())
-    }
-}
-
-/// The sizes that came from the CPU count. Each yields to a size that the user names, so that
-/// settings which work on one machine work on all.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct HostSizes {
-    pub(crate) core: Option<usize>,
-    pub(crate) max: Option<usize>,
+/// Whether and when a job is refused because its caller would leave before it ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Shedding {
+    Off,
+    /// The default. The job's handle is refused when it is first polled, so that a refusal always
+    /// has a listener.
+    AtFirstPoll,
+    /// `auto_shed(true)`. The policy applies, and a queued job whose caller has left is dropped.
+    AtSubmission,
 }
 
 /// The settings that can change while a pool runs. `NEVER` switches a timed one off.
@@ -90,7 +62,6 @@ pub(crate) struct HostSizes {
 pub(crate) struct Limits {
     pub(crate) core_threads: usize,
     pub(crate) max_threads: usize,
-    pub(crate) from_host: HostSizes,
     pub(crate) keep_alive: Tick,
     pub(crate) core_timeout: bool,
     pub(crate) queue_capacity: usize,
@@ -98,6 +69,8 @@ pub(crate) struct Limits {
     pub(crate) policy: PolicyKind,
     pub(crate) max_queue_wait: Tick,
     pub(crate) max_waiters: usize,
+    /// Futures and streams that may be unfinished at once, the suspended ones included.
+    pub(crate) max_futures: usize,
     pub(crate) aging_step: Tick,
     pub(crate) shed_target: Tick,
     pub(crate) slow_job_threshold: Tick,
@@ -109,64 +82,13 @@ pub(crate) struct Limits {
     pub(crate) max_queued_per_key: Option<usize>,
     pub(crate) max_running_per_key: usize,
     pub(crate) max_bytes: usize,
-    pub(crate) auto_shed: bool,
+    pub(crate) shedding: Shedding,
 }
 
 impl Limits {
-    pub(crate) fn validate(&self, pool: &Name) -> Result<(), BuildError> {
-        let refuse = |kind, problem: &str| Err(BuildError::new(kind, pool, problem));
-        let (core, max) = (self.core_threads, self.max_threads);
-        if max == 0 {
-            return refuse(
-                InvalidValue,
-                "max_threads is 0, so no job could run; set it to 1 or more",
-            );
-        }
-        if core > max {
-            return refuse(
-                Conflict,
-                &format!(
-                    "core_threads ({core}) is above max_threads ({max}); lower core_threads or raise max_threads"
-                ),
-            );
-        }
-        if self.core_timeout && self.keep_alive == 0 {
-            return refuse(
-                Conflict,
-                "allow_core_timeout needs a keep_alive above zero; set one, or turn allow_core_timeout off",
-            );
-        }
-        let counts = [
-            ("weight", self.weight as usize),
-            ("max_running_per_key", self.max_running_per_key),
-            ("max_bytes", self.max_bytes),
-        ];
-        if let Some((setting, _)) = counts.into_iter().find(|count| count.1 == 0) {
-            let problem = format!("{setting} is 0; set it to 1 or more, or leave it unset");
-            return refuse(InvalidValue, &problem);
-        }
-        let guaranteed = self.guaranteed_threads;
-        if guaranteed > max {
-            return refuse(
-                Conflict,
-                &format!(
-                    "guaranteed_threads ({guaranteed}) is above max_threads ({max}); lower guaranteed_threads or raise max_threads"
-                ),
-            );
-        }
-        let spans = [
-            ("max_queue_wait", self.max_queue_wait),
-            ("priority_aging", self.aging_step),
-            ("shed_load", self.shed_target),
-            ("slow_job_threshold", self.slow_job_threshold),
-        ];
-        match spans.into_iter().find(|span| span.1 == 0) {
-            Some((setting, _)) => refuse(
-                InvalidValue,
-                &format!("{setting} is zero; set a duration above zero, or leave it unset"),
-            ),
-            None => Ok(()),
-        }
+    /// Whether the user turned `auto_shed` on.
+    pub(crate) fn auto_shed(&self) -> bool {
+        self.shedding == Shedding::AtSubmission
     }
 
     /// The JDK's trap: the queue never fills, so the pool never grows past core.

@@ -30,7 +30,7 @@ pub(crate) use cause::Cause;
 pub(crate) use labels::{Label, LabelRow, LabelTable};
 pub(crate) use lack::{Lack, Load};
 pub(crate) use ledger::{Ledger, Levels};
-pub(crate) use limits::{HostSizes, Limits, PolicyKind, StaticSettings, cpu_count};
+pub(crate) use limits::{Limits, PolicyKind, Shedding, StaticSettings, cpu_count};
 pub(crate) use name::Name;
 pub(crate) use options::{Key, NO_KEY, Options, Origin, Start, Wait, hash_key};
 pub(crate) use stats::Outcome;

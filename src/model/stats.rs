@@ -133,7 +133,7 @@ macro_rules! stats {
                     max_queued_per_key: limits.max_queued_per_key,
                     max_running_per_key: limits.max_running_per_key,
                     max_bytes: limits.max_bytes,
-                    auto_shed: limits.auto_shed,
+                    auto_shed: limits.auto_shed(),
                     bytes: levels.bytes,
                     keys: levels.keys,
                     patience: None,

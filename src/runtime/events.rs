@@ -130,20 +130,12 @@ impl Events {
         }
     }
 
-    #[cfg(feature = "serde")]
     pub(crate) fn growth_order_changed(&self, limits: &Limits) {
         let Limits { core_threads, max_threads, .. } = *limits;
         emit! { warn, self, "growth_order_changed", core_threads, max_threads,
         "the config sets core_threads, so the queue now fills before the pool grows past it; set growth to choose the order" }
     }
 
-    #[cfg(feature = "serde")]
-    pub(crate) fn duration_in_months(&self, key: &str) {
-        emit! { warn, self, "duration_in_months", key,
-        "the config gives a duration in months; write m for minutes, not M" }
-    }
-
-    #[cfg(feature = "serde")]
     pub(crate) fn unknown_lane(&self) {
         emit! { warn, self, "unknown_lane",
         "the config has settings for a lane that has not been built; check its name" }
@@ -151,14 +143,6 @@ impl Events {
 
     pub(crate) fn terminated(&self) {
         emit!(info, self, "terminated", "pool terminated");
-    }
-}
-
-#[cfg(feature = "serde")]
-impl super::Pool {
-    /// For the warnings about a config file, which only `api` can see.
-    pub(crate) fn events(&self) -> &Events {
-        &self.events
     }
 }
 

@@ -45,7 +45,7 @@ fn gauges(state: &Machine, id: GroupId) -> [u64; FIRST_COUNTER] {
     };
     // A lane has no series for these, and need not be told when they change.
     let (threads, idle) = if id == ROOT { (threads, idle) } else { (0, 0) };
-    let waits = (is_live && limits.auto_shed).then(|| state.last_waits(id));
+    let waits = (is_live && limits.auto_shed()).then(|| state.last_waits(id));
     let (expected_wait, patience) = waits.flatten().unwrap_or_default();
     [
         threads as u64,

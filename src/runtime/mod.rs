@@ -43,15 +43,12 @@ pub use permit::{Permit, Reserve};
 pub use policy::{RejectionHandler, RejectionPolicy};
 pub use worker_local::WorkerLocal;
 
-#[cfg(feature = "serde")]
 pub(crate) use events::Events;
 pub(crate) use hooks::Hooks;
 pub(crate) use pool::{Blueprint, Pool};
 #[cfg(feature = "tower")]
 pub(crate) use readiness::Readiness;
 pub(crate) use reconfigure::{Update, reconfigure};
-#[cfg(feature = "serde")]
-pub(crate) use reconfigure::{check_updates, reconfigure_then};
 pub(crate) use watch::Watch;
 
 use shared::{Effects, Queued, Shared};

@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::events::Events;
 use super::hooks::{GroupHooks, OnRejection};
-use super::reconfigure::{can_spin, check_guarantees};
 use super::shared::{GroupParts, Locked, Machine};
 use super::{Hooks, RejectionHandler, Shared, current};
 use crate::base::clock::Clock;
@@ -47,11 +46,9 @@ pub(crate) struct Blueprint {
 
 impl Pool {
     pub(crate) fn new(settings: &StaticSettings, mut plan: Blueprint) -> Arc<Self> {
-        plan.limits.spin &= can_spin();
         let shared = Shared::new(settings, plan.limits, std::mem::take(&mut plan.hooks.threads));
-        let (limits, handler) = (plan.limits, plan.handler.take());
+        let handler = plan.handler.take();
         let pool = Self::unattached(&shared, plan);
-        pool.events.configured(None, &limits);
         shared.step(|locked| pool.attach(locked, ROOT, handler)).0
     }
 
@@ -65,8 +62,6 @@ impl Pool {
                 let problem = "the pool is shut down; add lanes before that";
                 return Err(BuildError::new(BuildErrorKind::ShutDown, &name, problem));
             }
-            let total = locked.state.guarantees(ROOT).0 as u128 + limits.guaranteed_threads as u128;
-            check_guarantees(&name, total, locked.state.thread_limit(ROOT))?;
             let (handler, lane) = parts.take().expect("only this takes the parts");
             let group = locked.state.add_lane(limits);
             Ok(lane.attach(locked, group, handler))
@@ -85,7 +80,7 @@ impl Pool {
             has_job_hooks: hooks.group.job.before.is_some() || hooks.group.job.after.is_some(),
             hooks: Mutex::new(Arc::new(hooks.group)),
             on_rejection: hooks.rejection,
-            auto_shed: AtomicBool::new(plan.limits.auto_shed),
+            auto_shed: AtomicBool::new(plan.limits.auto_shed()),
             drains_together: AtomicBool::new(false),
             #[cfg(feature = "metrics")]
             meters: super::metrics::Meters::register(&name),

@@ -78,8 +78,6 @@ pub(crate) struct Shared {
     pub(super) registry: Registry,
     pub(super) joins: Joins,
     pub(super) timer_parker: Parker,
-    /// Held across the steps of a reconfiguration. No user code runs under it.
-    pub(super) reconfiguring: Mutex<()>,
 }
 
 impl Shared {
@@ -96,7 +94,6 @@ impl Shared {
             registry: Registry::default(),
             joins: Joins::default(),
             timer_parker: Parker::new(),
-            reconfiguring: Mutex::new(()),
         })
     }
 

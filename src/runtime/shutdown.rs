@@ -105,7 +105,7 @@ impl Pool {
         }
         current::serve_during(&self.shared, || {
             if let Some(hook) = &hooks.termination {
-                contain(&**hook);
+                contain(&***hook);
             }
             drop((hooks, thread_hooks));
             self.events.terminated();

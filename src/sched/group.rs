@@ -61,7 +61,7 @@ impl<J: Payload, W> Group<J, W> {
             lent: 0,
             collected: 0,
             bytes: 0,
-            patience: limits.auto_shed.then(|| Box::new(Patience::new())),
+            patience: limits.auto_shed().then(|| Box::new(Patience::new())),
             keys: Keys::new(),
             share: Share::default(),
             limits,

@@ -178,11 +178,6 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         self.lanes.vacant.push(id);
     }
 
-    /// What the guarantees add up to, and what group `id` adds to that.
-    pub(crate) fn guarantees(&self, id: GroupId) -> (usize, usize) {
-        (self.lanes.guaranteed, self.groups[id].guarantee())
-    }
-
     /// The most jobs that the group may run at once: its own cap, or the pool's.
     pub(crate) fn thread_limit(&self, id: GroupId) -> usize {
         self.groups[id].limits.max_threads.min(self.threads.limits.max_threads)

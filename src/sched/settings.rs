@@ -20,8 +20,8 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         let old = std::mem::replace(&mut group.limits, limits);
         self.lanes.guaranteed += group.guarantee();
         let unused = group.queue.reindex(&limits);
-        if limits.auto_shed != old.auto_shed {
-            group.patience = limits.auto_shed.then(|| Box::new(Patience::new()));
+        if limits.auto_shed() != old.auto_shed() {
+            group.patience = limits.auto_shed().then(|| Box::new(Patience::new()));
         }
         if id == ROOT {
             self.threads.reconfigure(limits, &mut self.effects);

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::trace::{Span, Trace};
 use crate::base::contain::{Contained, PanicPayload, catch, drop_contained};
 
-pub(crate) type ContextHook = Contained<Box<dyn Fn() -> Box<dyn Captured> + Send + Sync>>;
+pub(crate) type ContextHook = Contained<Arc<dyn Fn() -> Box<dyn Captured> + Send + Sync>>;
 
 pub(crate) trait Captured: Send {
     fn restore(&self, job: &mut dyn FnMut());
@@ -41,7 +41,7 @@ pub(crate) fn context_hook<C: Send + 'static>(
     restore: impl Fn(&C, &mut dyn FnMut()) + Send + Sync + 'static,
 ) -> ContextHook {
     let restore = Arc::new(Contained::new(restore));
-    Contained::new(Box::new(move || match catch(&capture) {
+    Contained::new(Arc::new(move || match catch(&capture) {
         Ok(value) => Box::new(Value { value, restore: Arc::clone(&restore) }),
         Err(payload) => Box::new(FailedCapture(Cell::new(Some(payload)))),
     }))

@@ -28,7 +28,7 @@ fn max_queued_per_key_replaces_the_rule_of_half() {
 #[test]
 fn with_no_jobs_queued_per_key_a_keys_job_starts_now_or_not_at_all() {
     watchdog(|| {
-        let pool = built(cpu(1).max_threads(2).max_queued_per_key(0));
+        let pool = built(cpu(2).core_threads(1).max_queued_per_key(0));
         let _busy = [(); 2].map(|()| hold(pool.job().key("a")));
         assert!(refusal(pool.job().key("b")).ends_with("max_queued_per_key of 0"));
         pool.execute(|| ()).unwrap();

@@ -206,7 +206,7 @@ fn keys_work_on_a_pool_with_no_queue() {
 #[test]
 fn a_key_that_has_used_its_share_of_the_queue_grows_the_pool() {
     watchdog(|| {
-        let (pool, gate) = (built(cpu(1).max_threads(3).queue_capacity(4)), Gate::new());
+        let (pool, gate) = (built(cpu(3).core_threads(1).queue_capacity(4)), Gate::new());
         let admitted =
             std::iter::from_fn(|| pool.job().key("a").try_submit(gate.job()).ok()).count();
         gate.wait_for_arrivals(3);

@@ -29,14 +29,14 @@ macro_rules! both {
 }
 
 #[test]
-fn a_lane_starts_from_the_defaults_and_may_use_all_of_its_pools_threads() {
+fn a_lane_starts_from_its_pools_settings_and_may_use_all_of_its_pools_threads() {
     let pool = built(cpu(3).queue_capacity(7).max_bytes(9).max_running_per_key(1).auto_shed(true));
     let lane = built(pool.lane("thumbs"));
     let stats = lane.stats();
     assert_eq!((lane.name(), stats.lane_of.as_deref()), ("thumbs", Some("cpu")));
-    assert_eq!((stats.max_threads, stats.queue_capacity), (3, 1024));
-    assert_eq!((stats.weight, stats.guaranteed_threads, stats.auto_shed), (1, 0, false));
-    assert_eq!((stats.max_bytes, stats.max_running_per_key), (usize::MAX, usize::MAX));
+    assert_eq!((stats.max_threads, stats.queue_capacity), (3, 7));
+    assert_eq!((stats.weight, stats.guaranteed_threads, stats.auto_shed), (1, 0, true));
+    assert_eq!((stats.max_bytes, stats.max_running_per_key), (9, 1));
     assert_eq!((pool.stats().weight, pool.stats().lane_of), (1, None));
     pool.reconfigure(|change| change.max_threads(5)).unwrap();
     assert_eq!(lane.stats().max_threads, 5);
@@ -47,7 +47,7 @@ fn a_zero_weight_or_cap_is_refused_by_name() {
     let pool = built(cpu(2));
     let lane = built(pool.lane("thumbs"));
     for (name, build, change) in
-        both![weight(0), max_threads(0), max_running_per_key(0), max_bytes(0)]
+        both![weight(0), max_threads(0), max_running_per_key(0), max_bytes(0), max_futures(0)]
     {
         let start = format!(r#"lane "thumbs" of pool "cpu": {name} is 0"#);
         assert_refused(build(pool.lane("thumbs")).build(), InvalidValue, &start);
@@ -73,6 +73,7 @@ fn settings_of_the_threads_are_refused_by_name() {
     }
     let lasting: &[Setting<Builder>] = &[
         ("stack_size", |lane| lane.stack_size(1 << 20)),
+        ("daemon", |lane| lane.daemon(true)),
         ("on_thread_start", |lane| lane.on_thread_start(|_| ())),
         ("on_thread_stop", |lane| lane.on_thread_stop(|_| ())),
         ("thread_spawner", |lane| lane.thread_spawner(|_| unreachable!())),

@@ -95,7 +95,7 @@ fn a_lane_may_go_past_its_guarantee() {
 #[test]
 fn guaranteed_threads_start_whatever_the_growth_order() {
     watchdog(|| {
-        let pool = built(cpu(1).max_threads(4).growth(Growth::QueueFirst));
+        let pool = built(cpu(4).core_threads(1).growth(Growth::QueueFirst));
         let (login, plain) =
             (built(pool.lane("login").guaranteed_threads(2)), built(pool.lane("plain")));
         let _busy = occupy(&plain, 1);
@@ -109,7 +109,7 @@ fn guaranteed_threads_start_whatever_the_growth_order() {
 #[test]
 fn a_lanes_full_queue_grows_the_pool() {
     watchdog(|| {
-        let pool = built(cpu(1).max_threads(2));
+        let pool = built(cpu(2).core_threads(1));
         let lane = built(pool.lane("thumbs").queue_capacity(1));
         let _busy = occupy(&pool, 1);
         let first = lane.submit(|| ());

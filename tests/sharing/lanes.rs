@@ -219,7 +219,7 @@ fn a_permit_for_a_thread_is_kept_from_other_lanes_and_then_passed_to_them() {
 }
 
 #[test]
-fn job_hooks_see_only_their_own_lanes_jobs() {
+fn a_lanes_own_job_hooks_replace_its_pools() {
     watchdog(|| {
         let (sender, calls) = mpsc::channel();
         let hooked = |builder: Builder, name: &'static str| {
@@ -235,7 +235,6 @@ fn job_hooks_see_only_their_own_lanes_jobs() {
         };
         let pool = hooked(cpu(1), "pool");
         let lane = hooked(pool.lane("thumbs"), "lane");
-        built(pool.lane("bare")).submit(|| ()).blocking_join().unwrap();
         lane.execute(|| std::panic::resume_unwind(Box::new(()))).unwrap();
         terminate(&lane);
         assert!(lane.execute(|| ()).is_err());

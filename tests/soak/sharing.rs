@@ -86,7 +86,9 @@ impl Family {
         let policy = random.pick(&[RejectionPolicy::Abort, RejectionPolicy::DiscardOldest]);
         let strict = strict.rejection_policy(policy).auto_shed(random.one_in(2)).build().unwrap();
         let strict = Round { pool: strict, books: Arc::clone(&root.books) };
-        let relay = root.pool.lane("relay").queue_capacity(random.below(2)).build().unwrap();
+        let relay = root.pool.lane("relay").queue_capacity(random.below(2));
+        let relay = relay.max_waiters(usize::MAX).max_queue_wait(Duration::MAX);
+        let relay = relay.shed_load(Duration::MAX).auto_shed(false).build().unwrap();
         let lanes =
             [guarantee(&root, random), 0].map(|count| new_lane(&root, count, random).unwrap());
         let members = [root].into_iter().chain(lanes).collect();

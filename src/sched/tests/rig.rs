@@ -52,7 +52,6 @@ impl Payload for Job {
 
 pub(super) fn threads_first(max_threads: usize, queue_capacity: usize) -> Limits {
     Limits {
-        from_host: crate::model::HostSizes::default(),
         core_threads: 0,
         max_threads,
         keep_alive: KEEP_ALIVE,
@@ -72,7 +71,8 @@ pub(super) fn threads_first(max_threads: usize, queue_capacity: usize) -> Limits
         max_queued_per_key: None,
         max_running_per_key: usize::MAX,
         max_bytes: usize::MAX,
-        auto_shed: false,
+        shedding: crate::model::Shedding::Off,
+        max_futures: usize::MAX,
     }
 }
 

@@ -70,7 +70,7 @@ pub(super) fn sized(threads: usize, capacity: usize) -> Limits {
 }
 
 pub(super) fn learning(threads: usize, capacity: usize) -> Limits {
-    Limits { auto_shed: true, ..sized(threads, capacity) }
+    Limits { shedding: crate::model::Shedding::AtSubmission, ..sized(threads, capacity) }
 }
 
 /// `groups` are the limits of the pool, and then of its lanes. Callers who leave take their queued
@@ -173,7 +173,7 @@ impl Simulation {
         let group = self.records[job].call.source.group;
         let place = (self.jobs[job].slot.get(), job as u64);
         self.state.set_time(now);
-        if self.state.limits(group).auto_shed {
+        if self.state.limits(group).auto_shed() {
             let running = self.runs.iter().flatten().find(|run| run.1 == job);
             self.state.abandon(group, place, running.map(|run| run.0.due));
         } else {

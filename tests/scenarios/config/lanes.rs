@@ -33,9 +33,9 @@ fn the_pinned_sample_sets_up_a_pool_and_its_lanes() {
     let limits =
         |of: &Stats| (of.max_queued_per_key, of.max_running_per_key, of.max_bytes, of.auto_shed);
     assert_eq!(limits(&pool.stats()), (Some(usize::MAX), 3, 1_000_000_000, true));
-    assert_eq!(limits(&login), (Some(8), 1, usize::MAX, true));
-    assert_eq!(limits(&thumbs), (None, usize::MAX, 256 << 20, false));
-    assert_eq!(limits(&other), (None, usize::MAX, usize::MAX, false));
+    assert_eq!(limits(&login), (Some(8), 1, 1_000_000_000, true));
+    assert_eq!(limits(&thumbs), (Some(usize::MAX), 3, 256 << 20, true));
+    assert_eq!(limits(&other), limits(&pool.stats()));
 }
 
 #[test]
@@ -110,7 +110,7 @@ fn one_reload_moves_guarantees_that_no_order_of_single_changes_could() {
     };
     let pool = cpu(&file(4, 3, 1));
     let lanes = ["a", "b"].map(|name| lane(&pool, name));
-    for (threads, a, b) in [(4, 1, 3), (8, 4, 4), (2, 2, 0)] {
+    for (threads, a, b) in [(4, 1, 3), (8, 4, 4), (3, 2, 0)] {
         pool.reload(&config(&file(threads, a, b))).unwrap();
         assert_eq!(lanes.each_ref().map(|lane| lane.stats().guaranteed_threads), [a, b]);
     }
@@ -151,6 +151,8 @@ fn settings_that_no_lane_can_have_are_refused_before_the_lane_is_built() {
         ("spin = false", "spin belongs to the threads"),
         ("stack_size = '1 MiB'", "stack_size belongs to the threads"),
         ("low_os_priority = true", "low_os_priority belongs to the threads"),
+        ("daemon = false", "daemon belongs to the threads"),
+        ("max_futures = 0", "max_futures is 0"),
         ("weight = 0", "weight is 0"),
         ("max_threads = 0", "max_threads is 0"),
         ("max_bytes = '0 MiB'", "max_bytes is 0"),
@@ -193,7 +195,7 @@ fn a_key_in_the_wrong_place_is_refused() {
 fn an_error_in_an_entry_has_the_lane_the_key_and_the_line() {
     let cases = [
         ("wieght", "1", "unknown field `wieght`"),
-        ("maxBytes", "1", "unknown field `maxBytes`; write it as `max_bytes`"),
+        ("maxBytes", "-1", "bad value for `max_bytes`"),
         ("weight", "-1", "bad value for `weight`"),
         ("lanes", "{}", "a lane has no `lanes`"),
     ];

@@ -28,9 +28,10 @@ fn a_reload_acts_on_the_live_pool_and_a_removed_key_goes_back_to_the_code() {
 fn a_refused_reload_names_the_setting_and_changes_nothing() {
     let pool = Builder::fixed(2).name("db").build().unwrap();
     let cases = [
-        ("max_threads = 1", "core_threads (2) is above max_threads (1)"),
+        ("max_threads = 1\ncore_threads = 2", "core_threads (2) is above max_threads (1)"),
         ("name = 'other'", "name cannot change"),
         ("stack_size = 65536", "stack_size cannot change"),
+        ("daemon = true", "daemon cannot change"),
         ("max_labels = 1", "max_labels cannot change"),
         ("shed_load = '0s'", "shed_load is zero"),
     ];

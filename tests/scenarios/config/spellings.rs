@@ -32,8 +32,11 @@ fn the_usual_spellings_mean_what_the_clean_one_does() {
         ("keep_alive", "'never'", &["'Never'", "'forever'", "'unbounded'"]),
         ("shed_load", "'never'", &["'off'", "false", "'None'", "'disabled'"]),
         ("keep_delayed_at_shutdown", "'unbounded'", &["'never'", "'forever'"]),
-        // What the first format made of it.
-        ("keep_alive", "'5months'", &["'5M'"]),
+        ("keep_alive", "'1day'", &["'P1D'", "'p1d'", "'PT24H'", "'1 Day'"]),
+        ("keep_alive", "'1day 2h 3m'", &["'P1DT2H3M'"]),
+        ("keep_alive", "'1h 30m'", &["'1H30M'", "'1h30m'", "'PT1H30M'"]),
+        ("keep_alive", "'10s'", &["'10 000 ms'"]),
+        ("keep_alive", "'5months'", &["'5 Months'"]),
     ];
     for (key, clean, others) in cases {
         let expected: toml::Table = format!("{key} = {clean}").parse().unwrap();
@@ -51,6 +54,14 @@ fn what_could_mean_two_things_or_nothing_is_refused_with_the_cause() {
         ("keep_alive = '99999999999999999999s'", "too large"),
         ("keep_alive = '1,500s'", "comma could mark thousands or decimals"),
         ("keep_alive = '1M 2D'", "M could be minutes or months"),
+        ("keep_alive = '5M'", "M could be minutes or months"),
+        ("keep_alive = '1h30M'", "M could be minutes or months"),
+        ("keep_alive = '1.5M'", "M could be minutes or months"),
+        ("shed_load = '1M 30s'", "M could be minutes or months"),
+        ("keep_alive = 'P5M'", "M could be minutes or months"),
+        ("keep_alive = '1 5s'", "space could stand for a dot or for a missing unit"),
+        ("keep_alive = '1.2 5s'", "space could stand for a dot or for a missing unit"),
+        ("keep_alive = 'P'", "with its unit"),
         ("keep_alive = 'off'", "zero or no limit"),
         ("keep_alive = '1m 30'", "with its unit"),
         ("keep_alive = '-5s'", "with its unit"),
@@ -81,8 +92,7 @@ fn what_could_mean_two_things_or_nothing_is_refused_with_the_cause() {
         ("weight = 4294967296", "too large"),
         ("max_running_per_key = 'none'", "zero or no limit"),
         ("spin = -1", "a boolean"),
-        ("max-threads = 8", "write it as `max_threads`"),
-        ("maxThreads = 8", "write it as `max_threads`"),
+        ("max_bytes = '1 5 MB'", "256 MiB"),
     ];
     for (line, cause) in cases {
         let error = toml::from_str::<PoolConfig>(line).expect_err(line);
@@ -98,13 +108,21 @@ fn read(key: &str, text: &str) -> Option<PoolConfig> {
 
 proptest! {
     #[test]
-    fn a_duration_of_the_first_format_keeps_its_meaning(
-        text in " ?([0-9]{1,4}( [0-9]|\\.[0-9])? ?(ns|us|µs|ms|s|sec|m|min|h|d|w|M|months|y) ?){1,4}",
+    fn a_duration_with_one_meaning_is_read_as_humantime_reads_it(
+        text in " ?([0-9]{1,4}( [0-9]{3}|\\.[0-9])? ?(ns|us|µs|ms|s|sec|m|min|h|d|w|months|y) ?){1,4}",
     ) {
         if let Ok(span) = humantime::parse_duration(&text) {
             let written = serde_json::to_value(read("keep_alive", &text).unwrap()).unwrap();
             prop_assert_eq!(&written["keep_alive"], &humantime::format_duration(span).to_string());
         }
+    }
+
+    #[test]
+    fn any_duration_that_was_ever_written_is_read_back(seconds: u64, shift in 0..64_u32, nanos in 0..1_000_000_000_u32) {
+        let span = std::time::Duration::new(seconds >> shift, nanos);
+        let text = humantime::format_duration(span).to_string();
+        let written = serde_json::to_value(read("keep_alive", &text).unwrap()).unwrap();
+        prop_assert_eq!(&written["keep_alive"], &text);
     }
 
     #[test]

@@ -76,7 +76,7 @@ fn a_hand_off_grows_or_rejects_and_never_queues() {
 fn below_core_queue_first_starts_a_thread_although_others_are_idle() {
     watchdog(|| {
         for (growth, threads) in [(Growth::QueueFirst, 5), (Growth::ThreadsFirst, 1)] {
-            let pool = Builder::fixed(5).max_threads(9).growth(growth).build().unwrap();
+            let pool = builder().core_threads(5).max_threads(9).growth(growth).build().unwrap();
             (0..7).for_each(|_| join(pool.submit(|| ())));
             assert_eq!(levels(&pool), (threads, 0, 0));
         }
@@ -87,7 +87,8 @@ fn below_core_queue_first_starts_a_thread_although_others_are_idle() {
 fn an_unbounded_queue_keeps_a_queue_first_pool_at_its_core_size() {
     watchdog(|| {
         for (core, threads) in [(0, 1), (2, 2)] {
-            let pool = Builder::fixed(core).max_threads(8).unbounded_queue().build().unwrap();
+            let pool =
+                builder().core_threads(core).max_threads(8).unbounded_queue().build().unwrap();
             let _stuck = occupy(&pool, threads);
             (0..1100).for_each(|_| pool.execute(|| ()).unwrap());
             assert_eq!(levels(&pool), (threads, threads, 1100));
@@ -99,7 +100,7 @@ fn an_unbounded_queue_keeps_a_queue_first_pool_at_its_core_size() {
 #[test]
 fn a_new_thread_takes_the_oldest_job_and_not_the_one_that_started_it() {
     watchdog(|| {
-        let pool = Builder::single().max_threads(2).queue_capacity(2).build().unwrap();
+        let pool = builder().core_threads(1).max_threads(2).queue_capacity(2).build().unwrap();
         let (_stuck, log) = (occupy(&pool, 1), Log::new());
         [1, 2, 3].map(|number| pool.submit(log.job(number))).into_iter().for_each(join);
         assert_eq!(log.take(), [1, 2, 3]);
@@ -123,7 +124,7 @@ fn prestart_fills_to_core_and_follows_a_raised_core() {
     watchdog(|| {
         let starts = Gate::new();
         let gate = starts.clone();
-        let pool = Builder::fixed(3).max_threads(9).on_thread_start(move |_| gate.wait());
+        let pool = builder().core_threads(3).max_threads(9).on_thread_start(move |_| gate.wait());
         let pool = pool.build().unwrap();
         starts.open();
         join(pool.submit(|| ()));
@@ -193,7 +194,7 @@ fn try_submit_gives_the_closure_back_whatever_the_policy() {
 #[test]
 fn racing_submitters_fill_exactly_max_plus_capacity() {
     watchdog(|| {
-        let pool = Builder::fixed(3).max_threads(9).queue_capacity(9).build().unwrap();
+        let pool = builder().core_threads(3).max_threads(9).queue_capacity(9).build().unwrap();
         let gate = Gate::new();
         thread::scope(|scope| {
             for _ in 0..4 {

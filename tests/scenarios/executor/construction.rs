@@ -56,7 +56,7 @@ fn every_preset_is_bounded() {
     assert_eq!(sizes(Builder::fixed(5)), (5, 5, 1024));
     assert_eq!(sizes(Builder::single()), (1, 1, 1024));
     assert_eq!(sizes(Builder::cached(9)), (0, 9, 0));
-    assert_eq!(sizes(Builder::fixed(5).max_threads(6).queue_capacity(7)), (5, 6, 7));
+    assert_eq!(sizes(Builder::fixed(5).max_threads(6).queue_capacity(7)), (6, 6, 7));
 }
 
 #[test]

@@ -66,7 +66,7 @@ fn a_job_is_counted_and_its_slot_free_before_its_handle_resolves() {
 #[test]
 fn every_snapshot_adds_up_and_keeps_the_limits_under_load() {
     watchdog(|| {
-        let settings = Builder::fixed(1).max_threads(3).queue_capacity(4);
+        let settings = Builder::new().core_threads(1).max_threads(3).queue_capacity(4);
         let pool = settings.rejection_policy(RejectionPolicy::DiscardOldest).build().unwrap();
         let submit_and_check = || {
             for number in 0..300 {

@@ -1,4 +1,4 @@
-//! A size taken from the CPU count yields to one that the user names.
+//! A size taken from a preset or the CPU count yields to one that the user names.
 
 use std::thread::available_parallelism;
 use std::time::Duration;
@@ -24,13 +24,17 @@ fn mixed() -> Builder {
 /// A preset, the core and max sizes that the user names, and the sizes that result.
 type Case = (fn() -> Builder, Option<usize>, Option<usize>, (usize, usize));
 
-fn cases() -> [Case; 9] {
+fn cases() -> [Case; 13] {
     [
         (Builder::cpu_bound, None, Some(1), (1, 1)),
-        (Builder::cpu_bound, None, Some(MANY), (cpus(), MANY)),
+        (Builder::cpu_bound, None, Some(MANY), (MANY, MANY)),
         (Builder::cpu_bound, Some(MANY), None, (MANY, MANY)),
         (Builder::cpu_bound, Some(0), None, (0, cpus())),
         (Builder::cpu_bound, Some(1), None, (1, cpus())),
+        (|| Builder::fixed(2), None, Some(8), (8, 8)),
+        (|| Builder::fixed(4), None, Some(2), (2, 2)),
+        (|| Builder::fixed(4), Some(1), Some(2), (1, 2)),
+        (Builder::io_bound, None, Some(8), (0, 8)),
         (mixed, Some(MANY), None, (MANY, MANY)),
         (mixed, None, Some(1), (0, 1)),
         (Builder::new, Some(MANY), None, (MANY, MANY)),
@@ -75,10 +79,10 @@ fn in_a_file_and_in_reload() {
 }
 
 #[test]
-fn a_size_that_yielded_comes_back() {
+fn a_core_size_that_went_down_with_the_max_goes_up_with_it() {
     let pool = Builder::cpu_bound().max_threads(1).build().unwrap();
     pool.reconfigure(|change| change.max_threads(MANY)).unwrap();
-    assert_eq!(sizes(&pool), (cpus(), MANY));
+    assert_eq!(sizes(&pool), (MANY, MANY));
 }
 
 #[test]

@@ -66,7 +66,7 @@ fn jobs_due_together_get_a_thread_each() {
 #[test]
 fn delayed_jobs_fill_the_queue_and_start_no_thread() {
     watchdog(|| {
-        let pool = single(2).max_threads(4).build().unwrap();
+        let pool = single(2).core_threads(1).max_threads(4).build().unwrap();
         (0..2).for_each(|_| pool.job().delay(HOUR).execute(|| ()).unwrap());
         let refusal = pool.job().delay(HOUR).execute(|| ()).unwrap_err();
         assert_eq!(

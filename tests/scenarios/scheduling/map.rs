@@ -56,7 +56,7 @@ fn a_batch_uses_every_free_thread_and_no_more() {
 #[test]
 fn a_batch_does_not_grow_a_queue_first_pool_past_its_core() {
     watchdog(|| {
-        let pool = Builder::fixed(2).max_threads(8).build().unwrap();
+        let pool = Builder::new().core_threads(2).max_threads(8).build().unwrap();
         pool.map(0..8, |_| thread::sleep(MS)).blocking_join().unwrap();
         assert_eq!(terminate(&pool).largest_threads, 2);
     });

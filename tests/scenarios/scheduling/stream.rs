@@ -103,7 +103,12 @@ fn a_slow_consumer_holds_the_source_back() {
 #[test]
 fn the_default_limit_on_items_in_flight_is_capped() {
     watchdog(|| {
-        let pool = Builder::single().max_threads(usize::MAX).unbounded_queue().build().unwrap();
+        let pool = Builder::new()
+            .core_threads(1)
+            .max_threads(usize::MAX)
+            .unbounded_queue()
+            .build()
+            .unwrap();
         let (_busy, taken) = (occupy(&pool, 1), Counter::new());
         assert!(poll_once(&mut pool.map_stream(counted(&taken), |n| n).next()).is_pending());
         assert_eq!(taken.get(), 4096);

@@ -51,7 +51,7 @@ impl World {
             Cause::ShutDown => !is_open,
             Cause::Deadline => deadline <= self.now,
             Cause::Full(Lack::Time { .. }) | Cause::Discarded(Lack::Time { .. }) => {
-                self.limits(group).auto_shed
+                self.limits(group).auto_shed()
             }
             _ => had_room != Some(true),
         };
@@ -79,7 +79,7 @@ impl World {
             job.request.claim,
             Claim::Forced | Claim::SpareThread | Claim::Wait { limited: false }
         );
-        let goes = self.limits(job.group).auto_shed && !is_kept && !job.has_started();
+        let goes = self.limits(job.group).auto_shed() && !is_kept && !job.has_started();
         assert_eq!(self.state.effects.removed.iter().any(|(job, _)| job.id == id), goes);
     }
 

@@ -55,7 +55,11 @@ fn limits(dice: &mut Dice, group: Option<GroupId>) -> Limits {
         max_queued_per_key: dice.of([None, None, None, Some(0), Some(1), Some(2)]),
         max_running_per_key: dice.of([usize::MAX, 1, 1, 2]),
         max_bytes: dice.of([usize::MAX, 4, 10]),
-        auto_shed: dice.one_in(3),
+        shedding: if dice.one_in(3) {
+            crate::model::Shedding::AtSubmission
+        } else {
+            crate::model::Shedding::Off
+        },
         ..threads_first(max_threads, dice.of([0, 1, 2, 4, 8]))
     }
 }

@@ -1,4 +1,4 @@
-//! Numbers, sizes and durations as people type them.
+//! Keys, numbers, sizes and durations as people type them.
 //!
 //! Text with one sensible reading gets it. Text with two is refused, and the error says why.
 
@@ -21,6 +21,18 @@ pub(super) const TOO_LARGE: Refusal = Refusal::Because("it is too large");
 pub(super) fn is_one_of(text: &str, words: &[&str]) -> bool {
     let letters = |word: &str| word.replace(['_', '-', ' '], "").to_lowercase();
     text.starts_with(char::is_alphanumeric) && words.iter().any(|it| letters(it) == letters(text))
+}
+
+/// The usual ways to write a `snake_case` key: in lower, upper, camel or title case, with each joint.
+pub(super) fn spellings(key: &str) -> Vec<String> {
+    let title = Vec::from_iter(key.split('_').map(|word| word[..1].to_uppercase() + &word[1..]));
+    let mut spellings = Vec::new();
+    for joint in ["_", "-", "", " "] {
+        let title = title.join(joint);
+        let camel = format!("{}{}", &key[..1], &title[1..]);
+        spellings.extend([title.to_lowercase(), title.to_uppercase(), camel, title]);
+    }
+    spellings
 }
 
 /// Digits, which may be grouped in threes or end in `.0`.
@@ -68,28 +80,38 @@ fn refuse_comma(number: &str) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// One or more numbers, each with its unit: `1m 30s`, or `PT1M30S` as Java prints it.
+/// One or more numbers, each with its unit: `1m 30s`, or in ISO 8601 `PT1M30S` and `P1DT12H`.
 pub(super) fn duration(text: &str) -> Result<Duration, Refusal> {
     if whole_number(text).is_ok_and(|number| number == 0) {
         return Ok(Duration::ZERO);
     }
-    let iso = text.get(..2).is_some_and(|start| start.eq_ignore_ascii_case("pt"));
-    let terms = terms(if iso { &text[2..] } else { text });
+    let (terms, has_unclear_m) = match text.strip_prefix(['P', 'p']) {
+        Some(iso) => {
+            let (date, time) = iso.split_once(['T', 't']).unwrap_or((iso, ""));
+            // `P5M` is months, and the usual slip for `PT5M`.
+            ([terms(date), terms(time)].concat(), date.contains(['M', 'm']))
+        }
+        None => (terms(text), has_unclear_m(&terms(text))),
+    };
+    if has_unclear_m {
+        return Err(Refusal::Because("its M could be minutes or months, so write min or months"));
+    }
     if terms.is_empty() {
         return Err(Refusal::Unreadable);
     }
-    // In humantime's own spelling, and so in the first format, `M` is months.
-    let known = |unit: &str| humantime::parse_duration(&format!("1{unit}")).ok();
-    let exact = !iso && terms.iter().all(|(_, unit)| known(unit).is_some());
-    let is_long = |unit: &str| known(&plain_unit(unit)) > Some(Duration::from_secs(3600));
-    if !exact && terms.iter().any(|it| it.1 == "M") && terms.iter().any(|it| is_long(it.1)) {
-        return Err(Refusal::Because("its M could be minutes or months"));
-    }
     // Summed here, because humantime panics when a carry takes its own sum past the maximum.
     terms.into_iter().try_fold(Duration::ZERO, |sum, (number, unit)| {
-        let unit = if exact { unit.to_owned() } else { plain_unit(unit) };
-        sum.checked_add(term(number, &unit)?).ok_or(TOO_LARGE)
+        sum.checked_add(term(number, unit)?).ok_or(TOO_LARGE)
     })
+}
+
+/// To humantime a capital `M` is months. It is surely minutes only beside other short units that
+/// are not in lower case either, as in `1M 30S`.
+fn has_unclear_m(terms: &[(&str, &str)]) -> bool {
+    let units = || terms.iter().map(|(_, unit)| *unit);
+    let is_humantimes = |unit: &str| humantime::parse_duration(&format!("1{unit}")).is_ok();
+    let is_long = |unit: &str| term("1", unit).is_ok_and(|span| span > Duration::from_secs(3600));
+    units().any(|unit| unit == "M") && (units().all(is_humantimes) || units().any(is_long))
 }
 
 /// Splits text into numbers and the letters that follow each.
@@ -117,11 +139,15 @@ fn plain_unit(unit: &str) -> String {
 
 fn term(number: &str, unit: &str) -> Result<Duration, Refusal> {
     refuse_comma(number)?;
-    if unit.is_empty() {
+    if number.is_empty() || unit.is_empty() {
         return Err(Refusal::Unreadable);
     }
+    // humantime joins digits across spaces, and so reads `1 5s` as 15 s.
+    if number.contains(char::is_whitespace) && whole_number(number).is_err() {
+        return Err(Refusal::Because("its space could stand for a dot or for a missing unit"));
+    }
     let zero = if number.starts_with('.') { "0" } else { "" };
-    let text = format!("{zero}{}{unit}", number.replace('_', ""));
+    let text = format!("{zero}{}{}", number.replace('_', ""), plain_unit(unit));
     humantime::parse_duration(&text).map_err(|error| match error {
         humantime::DurationError::NumberOverflow => {
             Refusal::Because("it is too large or too fine for its unit")
