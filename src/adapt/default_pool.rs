@@ -27,7 +27,7 @@ where
     F: FnOnce() -> R + Send + 'static,
     R: Send + 'static,
 {
-    default_pool().submit(job)
+    default_pool().pool().spawn_blocking(job)
 }
 
 /// The pool that [`spawn_blocking`] uses.
@@ -50,7 +50,12 @@ pub fn default_pool() -> &'static ThreadPoolExecutor {
             ThreadPoolExecutor::builder().name("blocking").max_threads(512).queue_capacity(1 << 20);
         builder.keep_alive(Duration::from_secs(10)).build().expect("the default settings are valid")
     };
-    &DEFAULT_POOL.get_or_init(|| (like_tokio(), first_use)).0
+    &DEFAULT_POOL.get_or_init(|| (as_default(like_tokio()), first_use)).0
+}
+
+fn as_default(pool: ThreadPoolExecutor) -> ThreadPoolExecutor {
+    pool.pool().mark_as_default();
+    pool
 }
 
 /// Makes `pool` the [default pool](default_pool). Call it at start-up.
@@ -68,7 +73,7 @@ pub fn default_pool() -> &'static ThreadPoolExecutor {
 pub fn set_default_pool(pool: ThreadPoolExecutor) -> Result<(), SetDefaultPoolError> {
     let (mut offered, here) = (Some(pool), Location::caller());
     let (_, fixed_at) =
-        DEFAULT_POOL.get_or_init(|| (offered.take().expect("initialised once"), here));
+        DEFAULT_POOL.get_or_init(|| (as_default(offered.take().expect("initialised once")), here));
     offered.map_or(Ok(()), |pool| Err(SetDefaultPoolError { pool, fixed_at }))
 }
 

@@ -1,10 +1,10 @@
 //! Fences around user code (invariant 10).
 
 use std::any::Any;
-use std::mem;
 use std::ops::{Deref, DerefMut};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::{io, mem};
 
 pub(crate) type PanicPayload = Box<dyn Any + Send>;
 
@@ -39,6 +39,15 @@ fn drop_payload(payload: PanicPayload) {
 pub(crate) fn panic_message(payload: &(dyn Any + Send)) -> Option<&str> {
     let literal = payload.downcast_ref::<&str>().copied();
     literal.or_else(|| payload.downcast_ref::<String>().map(String::as_str))
+}
+
+pub(crate) fn panic_as_error(what: &str, payload: PanicPayload) -> io::Error {
+    let error = io::Error::other(format!(
+        "{what} panicked: {}",
+        panic_message(&*payload).unwrap_or("no message")
+    ));
+    drop_contained(payload);
+    error
 }
 
 /// Shared, so that a lane can have its pool's.

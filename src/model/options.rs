@@ -90,8 +90,8 @@ pub(crate) struct Options {
     pub(crate) wait: Wait,
     pub(crate) forced: bool,
     pub(crate) with_span: bool,
-    #[cfg(feature = "test-util")]
-    pub(crate) holds_paused_clock: bool,
+    /// The end of its submitter's runtime waits for it.
+    pub(crate) holds_runtime: bool,
 }
 
 impl Options {
@@ -109,8 +109,7 @@ impl Options {
             wait: Wait::No,
             forced: false,
             with_span: true,
-            #[cfg(feature = "test-util")]
-            holds_paused_clock: true,
+            holds_runtime: true,
         }
     }
 

@@ -29,7 +29,7 @@ pub(crate) struct ThreadHooks {
     pub(crate) stop: Hook<dyn Fn(usize) + Send + Sync>,
     /// Not the user's, but held for as long: threads that low jobs started may outlive the workers.
     #[cfg(feature = "os-priority")]
-    pub(super) starter: std::sync::OnceLock<std::sync::Arc<super::starter::Starter>>,
+    pub(super) starter: std::sync::OnceLock<std::sync::Arc<crate::base::priority::Starter>>,
 }
 
 #[derive(Default)]

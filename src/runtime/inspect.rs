@@ -75,6 +75,10 @@ impl RunningJobs {
         self.all().find(|(_, job)| job.id == id)?.1.due
     }
 
+    pub(super) fn has_job(&self, worker: usize) -> bool {
+        self.0.get(worker).is_some_and(|jobs| !jobs.is_empty())
+    }
+
     pub(super) fn has_job_of(&self, worker: usize, group: GroupId) -> bool {
         self.0[worker].iter().any(|job| job.group == group)
     }

@@ -4,15 +4,15 @@ use std::sync::Arc;
 use std::{fmt, io, mem};
 
 use super::registry::ThreadKey;
-#[cfg(feature = "os-priority")]
-pub(super) use super::starter::at_normal_priority;
 use super::worker_slot::WorkerRef;
 use super::{Effects, Pool, Queued, Shared, current, worker};
-use crate::base::contain::{PanicPayload, catch, drop_contained, panic_message};
+use crate::base::contain::{catch, drop_contained, panic_as_error};
+use crate::base::priority::at_normal_priority;
 use crate::base::slab::Slot;
 use crate::base::sync::{Mutex, thread};
 use crate::model::Cause;
 use crate::sched::{GroupId, Payload};
+use crate::task::Runtime;
 
 /// The group, slot and id of the job that was admitted on the strength of a new thread.
 pub(super) type TriggeringJob = Option<(GroupId, Slot, u64)>;
@@ -55,21 +55,6 @@ impl Launch {
     }
 }
 
-pub(super) fn panic_as_error(what: &str, payload: PanicPayload) -> io::Error {
-    let error = io::Error::other(format!(
-        "{what} panicked: {}",
-        panic_message(&*payload).unwrap_or("no message")
-    ));
-    drop_contained(payload);
-    error
-}
-
-/// Without the feature, no pool lowers a thread's priority.
-#[cfg(not(feature = "os-priority"))]
-pub(super) fn at_normal_priority<T>(spawn: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-    spawn()
-}
-
 fn never_ran() -> io::Error {
     io::Error::other("the thread spawner did not run its worker on a new thread")
 }
@@ -97,15 +82,19 @@ impl Shared {
     }
 
     fn start_worker(self: &Arc<Self>, triggering_job: TriggeringJob) -> io::Result<()> {
+        let slot = self.registry.new_slot(self);
         let launch = Arc::new(Launch {
             pool: Arc::clone(self),
-            slot: self.registry.new_slot(self),
-            key: self.registry.expect_thread(),
+            key: self.registry.expect_thread(Some(&slot)),
+            slot,
             triggering_job,
             progress: Mutex::new(Progress::Spawning),
         });
         let worker = WorkerThread { launch: Arc::clone(&launch) };
-        let spawned = at_normal_priority(move || worker.spawn())
+        // A custom spawner finds the caller's runtime, whichever thread it is called on.
+        let has_spawner = self.hooks.lock().spawner.is_some();
+        let runtime = if has_spawner { Runtime::current() } else { Runtime::default() };
+        let spawned = at_normal_priority(move || runtime.enter_for(|| worker.spawn()))
             .map(|handle| self.registry.spawned(launch.key, handle));
         let progress = launch.advance(|progress| match progress {
             // Whatever the spawner says, a worker that runs is a worker.

@@ -1,5 +1,6 @@
 //! Carries out what `sched` decides: the lock, workers, timer, waiters, hooks, events and metrics.
 
+mod closing;
 pub(crate) mod current;
 mod events;
 mod following;
@@ -25,8 +26,6 @@ mod reject;
 mod run;
 mod shared;
 mod shutdown;
-#[cfg(feature = "os-priority")]
-mod starter;
 mod submit;
 mod timer;
 mod watch;

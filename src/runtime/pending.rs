@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::Pool;
-use crate::model::{Cause, JobId, Options, Outcome};
+use crate::model::{Cause, JobId, Options, Outcome, Start};
 use crate::sched::Claim;
-use crate::task::{ABORTED, HELD, Job, Scheduler, current_pool, discard, move_to};
+use crate::task::{ABORTED, HELD, Job, NO_HOLD, Scheduler, current_pool, discard, move_to};
 
 /// A job that has not run, from [`shutdown_now`](crate::ThreadPoolExecutor::shutdown_now) or a
 /// [custom rejection handler](crate::RejectionPolicy::custom).
@@ -38,8 +38,7 @@ impl PendingJob {
 
     /// From here on an abort discards the job itself. One that came earlier is carried out now.
     fn hold(&self) {
-        #[cfg(feature = "test-util")]
-        crate::task::paused_clock::release_paused_clock(&*self.job);
+        self.job.set_hold(false);
         if self.job.header().set_and_probe(HELD, ABORTED) {
             discard(Arc::clone(&self.job), Cause::Aborted);
         }
@@ -79,6 +78,9 @@ impl PendingJob {
         let mut options = Options::clone(&self.options);
         options.origin.label = options.origin.label().map(|label| pool.labels.intern(label));
         let header = self.job.header();
+        let holds = options.holds_runtime && !pool.shared.settings.daemon;
+        header.set_flag(NO_HOLD, !holds);
+        self.job.set_hold(holds && matches!(options.start, Start::Now));
         if pool.admit(Arc::clone(&self.job), header, &options, Claim::Try).is_err() {
             move_to(&*self.job, previous);
             self.cause = Some(cause);

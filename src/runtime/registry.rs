@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::mem;
+use std::time::Duration;
 
 use super::Shared;
 use super::worker_slot::{WorkerRef, WorkerSlot};
@@ -24,6 +25,9 @@ pub(super) fn thread_name(pool: &str, suffix: impl Display) -> String {
 /// Past this many, exited threads are detached, since each unjoined one keeps its stack mapped.
 const MAX_UNJOINED: usize = 4096;
 
+/// Between looks at threads that are ending. Nothing else waits for that, so they do not announce it.
+const PAUSE: Duration = Duration::from_micros(100);
+
 /// Stands for a thread from before it is spawned.
 pub(super) type ThreadKey = u64;
 
@@ -33,6 +37,8 @@ struct Threads {
     slots: Vec<Option<WorkerRef>>,
     /// `None` until the spawn call has returned.
     live: BTreeMap<ThreadKey, Option<thread::JoinHandle<()>>>,
+    /// The live threads that are workers, or were.
+    workers: BTreeMap<ThreadKey, WorkerRef>,
     /// Each exiting thread joins these, so that few are ever kept.
     exited: Vec<thread::JoinHandle<()>>,
     reaping: bool,
@@ -81,11 +87,12 @@ impl Registry {
         self.threads.lock().slots.iter().flatten().cloned().collect()
     }
 
-    pub(super) fn expect_thread(&self) -> ThreadKey {
+    pub(super) fn expect_thread(&self, worker: Option<&WorkerRef>) -> ThreadKey {
         let mut threads = self.threads.lock();
         threads.last_key += 1;
         let key = threads.last_key;
         threads.live.insert(key, None);
+        threads.workers.extend(worker.map(|slot| (key, slot.clone())));
         key
     }
 
@@ -99,8 +106,9 @@ impl Registry {
 
     /// For a thread that never served: it is not joined.
     pub(super) fn forget(&self, key: ThreadKey) {
-        let handle = self.threads.lock().live.remove(&key);
-        drop(handle);
+        let mut threads = self.threads.lock();
+        threads.workers.remove(&key);
+        threads.live.remove(&key);
     }
 
     /// The calling thread's last act: it joins the threads that exited before it, unless another is
@@ -116,9 +124,52 @@ impl Registry {
             }
             threads.reaping = false;
         }
+        threads.workers.remove(&key);
         let own = threads.live.remove(&key).flatten();
         if threads.exited.len() < MAX_UNJOINED {
             threads.exited.extend(own);
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.threads.lock().live.is_empty()
+    }
+
+    /// Waits until each of the present workers has given up its slot, and returns those, or is seen
+    /// with a job. `has_job` takes a worker's index.
+    pub(super) fn wait_until_leaving(&self, has_job: impl Fn(usize) -> bool) -> Vec<ThreadKey> {
+        let has_slot = |worker: &WorkerRef| {
+            let slots = &self.threads.lock().slots;
+            slots[worker.index].as_ref().is_some_and(|slot| WorkerRef::ptr_eq(slot, worker))
+        };
+        let mut workers = self.threads.lock().workers.clone();
+        workers.retain(|_, worker| {
+            while has_slot(worker) {
+                if has_job(worker.index) {
+                    return false;
+                }
+                pause();
+            }
+            true
+        });
+        workers.into_keys().collect()
+    }
+
+    /// Joins these workers, which are on their way out, and every thread that has exited.
+    pub(super) fn join_workers(&self, leaving: &[ThreadKey]) {
+        let is_early = |threads: &Threads| {
+            threads.reaping || leaving.iter().any(|key| threads.workers.contains_key(key))
+        };
+        loop {
+            let joining = self.joining.lock();
+            let mut threads = self.threads.lock();
+            if !is_early(&threads) {
+                let handles = mem::take(&mut threads.exited);
+                drop(threads);
+                return join(handles);
+            }
+            drop((threads, joining));
+            pause();
         }
     }
 
@@ -131,6 +182,10 @@ impl Registry {
         drop(threads);
         join(handles);
     }
+}
+
+fn pause() {
+    std::thread::sleep(PAUSE);
 }
 
 fn join(handles: Vec<thread::JoinHandle<()>>) {
@@ -154,12 +209,12 @@ mod tests {
     fn only_the_last_thread_to_exit_stays_unjoined() {
         let registry = Registry::default();
         for _ in 0..3 {
-            let key = registry.expect_thread();
+            let key = registry.expect_thread(None);
             registry.spawned(key, thread::spawn(|| ()));
             registry.exit(key);
             assert_eq!(kept(&registry), (0, 1));
         }
-        registry.forget(registry.expect_thread());
+        registry.forget(registry.expect_thread(None));
         assert_eq!(kept(&registry), (0, 1));
     }
 }

@@ -11,7 +11,7 @@ use crate::base::parker::Parker;
 use crate::base::sync::atomic::Ordering;
 use crate::model::{JobId, Outcome};
 use crate::sched::{Credits, GroupId, Inline, ROOT, Run};
-use crate::task::{self, Job, RunContext, Runtime, Scheduler, current_pool};
+use crate::task::{self, Job, RunContext, Scheduler, current_pool, on_thread};
 
 /// A job that yields, or that a cap holds back, may find no thread but the one that waits for it.
 const LOOK_AGAIN_AFTER: Tick = 1_000_000;
@@ -25,12 +25,11 @@ impl Pool {
         job: &dyn Job,
         (due, started): (Option<Tick>, Tick),
         top_level: bool,
-        spent: &mut Vec<Runtime>,
     ) -> (Option<Outcome>, Tick) {
         let hooks = self.has_job_hooks.then(|| self.hooks());
         let hooks = hooks.as_ref().map(|hooks| &hooks.job);
         let (pool, due_at) = (self, due.unwrap_or(started));
-        let outcome = job.run(&RunContext { pool, hooks, due: due_at, started, top_level }, spent);
+        let outcome = job.run(&RunContext { pool, hooks, due: due_at, started, top_level });
         let ended = self.clock().now();
         #[cfg(feature = "metrics")]
         if let (Some(meters), Some(due)) = (&self.meters, due) {
@@ -49,7 +48,7 @@ impl Pool {
     ) -> (Outcome, Tick) {
         let run_to_end = || loop {
             let outcome;
-            (outcome, now) = self.run(&**job, (due, now), false, &mut Vec::new());
+            (outcome, now) = self.run(&**job, (due, now), false);
             if let Some(outcome) = outcome {
                 return (outcome, now);
             }
@@ -66,9 +65,11 @@ impl Pool {
         let host = task::current::innermost().and_then(|frame| frame.1);
         let seat = host.as_deref().map(|host| &Self::of(host).shared).zip(current::worker());
         seat.inspect(|(pool, (_, worker))| pool.locked.lock().running.begin(*worker, job, None));
-        self.run_nested(job, (None, self.clock().now()), host.as_ref());
-        seat.inspect(|(pool, (_, worker))| pool.locked.lock().running.end(*worker));
-        job.publish().fire();
+        on_thread::scope(|| {
+            self.run_nested(job, (None, self.clock().now()), host.as_ref());
+            seat.inspect(|(pool, (_, worker))| pool.locked.lock().running.end(*worker));
+            job.publish().fire();
+        });
     }
 
     /// Blocks until the job is done. Returns false, at once, if that could deadlock the pool.
@@ -121,7 +122,7 @@ impl Pool {
         self.shared.apply(effects);
         let retry_at = match start {
             Inline::Run(run, job) => {
-                self.finish_inline(worker, (run, guest), &job);
+                on_thread::scope(|| self.finish_inline(worker, (run, guest), &job));
                 return (now, Vec::new());
             }
             Inline::NotDue(due) => due,

@@ -1,6 +1,7 @@
 //! What a pool's groups and threads share: the lock around the state machine.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::task::Waker;
 
 use super::events::Events;
@@ -75,7 +76,11 @@ pub(crate) struct Shared {
     pub(super) events: Events,
     /// Empty once the pool has terminated.
     pub(super) hooks: Mutex<Arc<ThreadHooks>>,
-    pub(super) registry: Registry,
+    pub(super) registry: Arc<Registry>,
+    /// It serves the default pool, and is no daemon.
+    pub(super) is_default: AtomicBool,
+    /// For the default pool, how many runtimes have used it and not ended.
+    pub(super) runtimes: AtomicUsize,
     pub(super) joins: Joins,
     pub(super) timer_parker: Parker,
 }
@@ -91,7 +96,9 @@ impl Shared {
             clock: Clock::default(),
             events: Events::new(&Name::new(&settings.name, None)),
             hooks: Mutex::new(Arc::new(hooks)),
-            registry: Registry::default(),
+            registry: Arc::default(),
+            is_default: AtomicBool::new(false),
+            runtimes: AtomicUsize::new(0),
             joins: Joins::default(),
             timer_parker: Parker::new(),
         })

@@ -13,11 +13,13 @@ use crate::task;
 
 impl Pool {
     pub(crate) fn shutdown(&self) {
+        self.close_with_runtime();
         let now = self.clock().now();
         self.shared.decide(|state| state.shutdown(self.group, now));
     }
 
     pub(crate) fn shutdown_now(&self) -> Vec<PendingJob> {
+        self.close_with_runtime();
         let ((unstarted, family), effects) = self.shared.step(|locked| {
             (locked.state.shutdown_now(self.group), Vec::from_iter(self.family(locked).cloned()))
         });
@@ -49,6 +51,7 @@ impl Pool {
             deadline: task::deadline_of(&*entry.job),
             key: entry.key,
             bytes: entry.bytes,
+            holds_runtime: !entry.job.header().has(task::NO_HOLD),
             forced: entry.standing == Standing::Forced,
             ..Options::new()
         };

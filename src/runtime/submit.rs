@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::{Pool, Queued, RejectionHandler};
 use crate::base::clock::{NEVER, Tick};
-use crate::model::{Options, Origin, Outcome, Stats, TrySubmitError, Wait};
+use crate::model::{Options, Origin, Outcome, Start, Stats, TrySubmitError, Wait};
 use crate::sched::{Claim, Credits, Phase, Refusal, Request};
 use crate::task::{
-    Boxed, Cell, Header, Job, JoinHandle, Plain, Work, expect_result, is_large, set_deadline,
+    Boxed, Cell, DROPS_ELSEWHERE, Header, Job, JoinHandle, NO_HOLD, Plain, Runtime, Work,
+    expect_result, is_large, set_deadline,
 };
 
 /// A job that was counted and reported, and did not get in. Its handle is not yet resolved.
@@ -44,7 +45,20 @@ impl Pool {
 
     #[inline]
     fn new_cell<W: Work>(self: &Arc<Self>, options: &Options, work: W) -> Arc<Cell<W>> {
-        Cell::new(Arc::clone(self) as _, options.origin.clone(), options.with_span, work)
+        // A job that may wait to be submitted, or to fall due, gets its hold in `admit` or as it starts.
+        let is_prompt = matches!((options.start, options.wait), (Start::Now, Wait::No));
+        let runtime = self.runtime_for(options.holds_runtime, is_prompt);
+        Cell::new(Arc::clone(self) as _, options.origin.clone(), options.with_span, runtime, work)
+    }
+
+    /// A new job's runtime, and its flags.
+    #[inline]
+    fn runtime_for(&self, holds: bool, at_once: bool) -> (Runtime, u32) {
+        match (holds && !self.shared.settings.daemon, at_once) {
+            (true, true) => (Runtime::hold_current(), 0),
+            (true, false) => (Runtime::current(), 0),
+            (false, _) => (Runtime::current(), NO_HOLD),
+        }
     }
 
     /// Queues the handle's job, or does with it what the policy says.
@@ -67,10 +81,31 @@ impl Pool {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
+        self.submit_with_flags(0, closure)
+    }
+
+    /// As on tokio, whoever aborts this job may hold a lock that the closure's destructor takes.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn spawn_blocking<F, T>(self: &Arc<Self>, closure: F) -> JoinHandle<T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.submit_with_flags(if mem::needs_drop::<F>() { DROPS_ELSEWHERE } else { 0 }, closure)
+    }
+
+    #[inline]
+    #[track_caller]
+    fn submit_with_flags<F, T>(self: &Arc<Self>, flags: u32, closure: F) -> JoinHandle<T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
         if const { is_large::<F, T>() } {
-            self.submit_plain_work(Origin::here(), Boxed(Box::new(closure)))
+            self.submit_plain_work(Origin::here(), flags, Boxed(Box::new(closure)))
         } else {
-            self.submit_plain_work(Origin::here(), Plain(closure))
+            self.submit_plain_work(Origin::here(), flags, Plain(closure))
         }
     }
 
@@ -78,9 +113,11 @@ impl Pool {
     fn submit_plain_work<W: Work>(
         self: &Arc<Self>,
         origin: Origin,
+        flags: u32,
         work: W,
     ) -> JoinHandle<W::Output> {
-        let cell = Cell::new(Arc::clone(self) as _, origin, true, work);
+        let (runtime, hold) = self.runtime_for(true, true);
+        let cell = Cell::new(Arc::clone(self) as _, origin, true, (runtime, flags | hold), work);
         self.submit_plain_job(Arc::clone(&cell) as _, cell.header());
         JoinHandle::new(cell)
     }
@@ -124,9 +161,9 @@ impl Pool {
         if let Some(deadline) = options.deadline {
             set_deadline(&*job, deadline);
         }
-        #[cfg(feature = "test-util")]
-        if request.due <= now && options.holds_paused_clock {
-            crate::task::paused_clock::hold_paused_clock(&*job);
+        let had_to_wait = !matches!((options.start, options.wait), (Start::Now, Wait::No));
+        if had_to_wait && request.due <= now && !header.has(NO_HOLD) {
+            job.set_hold(true);
         }
         match self.shared.intake.admit(self.group, job, &request, now) {
             Ok(()) => {

@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use super::launch::{at_normal_priority, panic_as_error};
 use super::registry::{ThreadKey, thread_name};
 use super::{Pool, Shared, current};
 use crate::base::clock::Tick;
-use crate::base::contain::{catch, contain};
+use crate::base::contain::{catch, contain, panic_as_error};
+use crate::base::priority::at_normal_priority;
 use crate::base::sync::thread;
 use crate::sched::TimerStep;
 
 impl Shared {
     pub(super) fn start_timer(self: &Arc<Self>) {
-        let key = self.registry.expect_thread();
+        let key = self.registry.expect_thread(None);
         let pool = Arc::clone(self);
         let builder = thread::Builder::new().name(thread_name(&self.settings.name, "timer"));
         let spawned =

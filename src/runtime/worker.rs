@@ -2,17 +2,15 @@
 
 use std::sync::Arc;
 
-use super::launch::{Launch, panic_as_error};
+use super::launch::Launch;
 use super::shared::Guard;
 use super::worker_slot::WorkerRef;
 use super::{Pool, Queued, Shared, current, worker_local};
 use crate::base::clock::Tick;
-use crate::base::contain::{catch, contain};
+use crate::base::contain::{catch, contain, panic_as_error};
 use crate::base::spin;
 use crate::sched::{GroupId, ROOT, Run, Step, Visit, WORKER_SPIN};
-use crate::task::{self, Runtime, RuntimeId, current_pool};
-
-const MAX_SPENT: usize = 64;
+use crate::task::{self, RuntimeId, current_pool, on_thread};
 
 pub(super) fn main(launch: &Launch) {
     let (shared, slot) = (&launch.pool, &launch.slot);
@@ -27,7 +25,7 @@ pub(super) fn main(launch: &Launch) {
             shared.events.thread_started(&slot.name);
             let root = shared.locked.lock().groups[ROOT].pool.clone();
             let root = root.as_deref().expect("a pool outlasts its workers");
-            Worker { shared, root, slot, now: shared.clock.now(), spent: Vec::new() }.serve();
+            Worker { shared, root, slot, now: shared.clock.now() }.serve();
         }
         Err(payload) => launch.fail_late(panic_as_error("the thread start hook", payload)),
     }
@@ -51,9 +49,6 @@ struct Worker<'a> {
     slot: &'a WorkerRef,
     /// The time of the last visit. One job's end is the next one's start, which saves a clock read.
     now: Tick,
-    /// The finished jobs' handles to the runtime that it is in. Each drop writes to a count that
-    /// submitters write too, so they are dropped many at a time.
-    spent: Vec<Runtime>,
 }
 
 impl Worker<'_> {
@@ -63,9 +58,8 @@ impl Worker<'_> {
             step = match step {
                 Step::Run(_, ref job) => {
                     let (runtime, id) = (job.runtime(), job.header().runtime);
-                    let step = runtime.enter_for(|| self.serve_runtime(id, step));
-                    self.spent.clear();
-                    step
+                    self.shared.note_runtime(&runtime);
+                    on_thread::scope(|| runtime.enter_for(|| self.serve_runtime(id, step)))
                 }
                 Step::Sleep { idle_since, until, spin: true } => self.spin(idle_since, until),
                 Step::Sleep { idle_since, until, spin: false } => self.sleep(idle_since, until),
@@ -97,14 +91,11 @@ impl Worker<'_> {
         let mut is_same_runtime = true;
         while is_same_runtime {
             worker_local::drop_orphans();
-            if self.spent.len() >= MAX_SPENT {
-                self.spent.clear();
-            }
             let outcome;
             (job, (outcome, self.now)) = task::current::as_own(job, |job| {
                 let lane = (run.group != ROOT).then(|| current_pool(job));
                 let pool = lane.as_ref().map_or(self.root, |lane| Pool::of(&***lane));
-                let end = pool.run(job, (Some(run.due), run.started), true, &mut self.spent);
+                let end = pool.run(job, (Some(run.due), run.started), true);
                 pool.common.tokens.remove(job.header());
                 end
             });

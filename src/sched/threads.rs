@@ -24,6 +24,8 @@ pub(super) struct Threads<P> {
     pub(super) termination_holds: usize,
     /// The last start failed. Nothing is retried until the next job arrives.
     pub(super) start_failed: bool,
+    /// How many callers want every worker that finds no job to exit.
+    pub(super) retiring: usize,
     pub(super) limits: Limits,
     pub(super) idle: IdleStack<P>,
 }
@@ -38,6 +40,7 @@ impl<P: PartialEq> Threads<P> {
             largest: 0,
             termination_holds: 0,
             start_failed: false,
+            retiring: 0,
             limits,
             idle: IdleStack::new(),
         }
@@ -103,6 +106,9 @@ impl<P: PartialEq> Threads<P> {
 
     /// When a worker that has been idle since then exits.
     pub(super) fn retires_at(&self, idle_since: Tick) -> Tick {
+        if self.retiring > 0 {
+            return 0;
+        }
         let may_retire = self.limits.core_timeout || self.count > self.limits.core_threads;
         if may_retire { idle_since.saturating_add(self.limits.keep_alive) } else { NEVER }
     }

@@ -183,6 +183,16 @@ impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
         Step::Sleep { idle_since, until, spin }
     }
 
+    /// Between a call with true and one with false, a worker that finds no job exits.
+    pub(crate) fn retire_idle_workers(&mut self, begin: bool) {
+        if begin {
+            self.threads.retiring += 1;
+            self.threads.idle.wake_all(&mut self.effects);
+        } else {
+            self.threads.retiring -= 1;
+        }
+    }
+
     fn retire(&mut self) -> Step<J> {
         let threads = &mut self.threads;
         threads.largest = threads.largest.max(threads.count);

@@ -12,10 +12,10 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Instant;
 
-use super::header::{DETACHED, DONE, POLLED, WATCHED};
+use super::header::{DETACHED, DONE, NO_HOLD, POLLED, WATCHED};
 use super::nesting::shallow;
 use super::run::Task;
-use super::{Header, RunContext, Runtime, Scheduler, SubmitContext, Work, current_pool};
+use super::{Header, RunContext, Runtime, Scheduler, SubmitContext, Work, current_pool, on_thread};
 use crate::base::contain::{PanicPayload, catch, contain, drop_contained};
 use crate::base::parker::Parker;
 use crate::base::sync::Mutex;
@@ -27,12 +27,15 @@ pub(crate) trait Job: Send + Sync {
     /// Whether it may go back to the queue after it has started.
     fn can_yield(&self) -> bool;
 
-    /// Its submitter's, while the work is in the cell.
+    /// Its submitter's, while the work is in the cell. It is no hold.
     fn runtime(&self) -> Runtime;
 
-    /// Runs the work and stores its result, unpublished. Returns `None` if it yields. Otherwise it
-    /// lets go of its runtime, by adding that to `spent`.
-    fn run(&self, run: &RunContext<'_>, spent: &mut Vec<Runtime>) -> Option<Outcome>;
+    /// Takes or gives up the hold on its runtime, while the work is in the cell.
+    fn set_hold(&self, held: bool);
+
+    /// Runs the work and stores its result, unpublished. Returns `None` if it yields. Its hold lasts
+    /// to the end of the caller's [`on_thread::scope`].
+    fn run(&self, run: &RunContext<'_>) -> Option<Outcome>;
 
     /// Drops the work and resolves the handle, unless someone else has taken the work.
     fn discard(&self, cause: Cause);
@@ -72,8 +75,6 @@ pub(crate) struct Extras {
     pub(super) deadline: Option<Instant>,
     /// Threads in `CancellationToken::sleep`.
     pub(super) sleepers: Vec<Arc<Parker>>,
-    #[cfg(feature = "test-util")]
-    pub(super) paused_clock: Option<Arc<super::paused_clock::Hold>>,
 }
 
 /// The rest of publishing. It is user code, and can wait until the worker has let go of the cell,
@@ -82,9 +83,6 @@ pub(crate) struct Extras {
 #[derive(Default)]
 pub(crate) struct Wakeup {
     waker: Option<Waker>,
-    /// Dropped after the wake, or a paused clock could jump in between.
-    #[cfg(feature = "test-util")]
-    _paused_clock: Option<Arc<super::paused_clock::Hold>>,
 }
 
 impl Wakeup {
@@ -123,11 +121,11 @@ impl<W: Work> Cell<W> {
         pool: Arc<dyn Scheduler>,
         origin: Origin,
         with_span: bool,
+        (runtime, flags): (Runtime, u32),
         work: W,
     ) -> Arc<Self> {
-        let (context, runtime) =
-            (SubmitContext::capture(&pool.common().contexts, with_span), Runtime::current());
-        let header = Header::new(pool, origin, runtime.id());
+        let context = SubmitContext::capture(&pool.common().contexts, with_span);
+        let header = Header::new(pool, origin, runtime.id(), flags);
         let stage = Stage::Pending(work, context, runtime);
         Arc::new(Self { header, body: Mutex::new(Body { waker: None, extras: None, stage }) })
     }
@@ -208,6 +206,7 @@ impl<W: Work> Body<W> {
 struct Call<'a, W: Work> {
     cell: &'a Cell<W>,
     work: Option<W>,
+    /// No hold, and none at all unless the result or a later run needs it.
     runtime: Runtime,
 }
 
@@ -236,7 +235,7 @@ impl<W: Work> Task for Call<'_, W> {
                 _ => self.cell.abandon(Stage::Failed(Cause::panicked(payload), Runtime::default())),
             }
         }
-        let kept = matches!(cause, Cause::Panicked(_)).then(|| self.runtime.clone());
+        let kept = matches!(cause, Cause::Panicked(_)).then(Runtime::current);
         self.cell.store(Stage::Failed(cause, kept.unwrap_or_default()));
     }
 }
@@ -253,22 +252,41 @@ impl<W: Work> Job for Cell<W> {
 
     fn runtime(&self) -> Runtime {
         match &self.body.lock().stage {
-            Stage::Pending(.., runtime) => runtime.clone(),
+            Stage::Pending(.., runtime) => runtime.unheld(),
             _ => Runtime::default(),
         }
     }
 
-    fn run(&self, run: &RunContext<'_>, spent: &mut Vec<Runtime>) -> Option<Outcome> {
-        let (work, mut context, runtime) =
+    fn set_hold(&self, held: bool) {
+        let unheld = match &self.body.lock().stage {
+            Stage::Pending(.., runtime) if runtime.is_held() != held => runtime.unheld(),
+            _ => return,
+        };
+        let mut other = if held { unheld.held() } else { unheld };
+        if let Stage::Pending(.., runtime) = &mut self.body.lock().stage {
+            mem::swap(runtime, &mut other);
+        }
+    }
+
+    fn run(&self, run: &RunContext<'_>) -> Option<Outcome> {
+        let (work, mut context, mut runtime) =
             self.take_work().expect("nobody else takes the work of a job that is being run");
-        let mut call = Call { cell: self, work: Some(work), runtime };
+        // A job that was delayed has no hold yet.
+        if !runtime.is_held() && !self.header.has(NO_HOLD) {
+            runtime = runtime.held();
+        }
+        let is_needed = mem::needs_drop::<W::Stored>() || W::CAN_YIELD;
+        let kept = if is_needed { runtime.unheld() } else { Runtime::default() };
+        on_thread::keep(runtime, run.top_level);
+        let mut call = Call { cell: self, work: Some(work), runtime: kept };
         let ran = run.drive(&self.header, &mut context, &mut call);
         match call.work {
-            Some(rest) => self.body.lock().stage = Stage::Pending(rest, context, call.runtime),
-            None => {
-                context.finish();
-                spent.push(call.runtime);
+            Some(rest) => {
+                let holds = !self.header.has(NO_HOLD);
+                let runtime = if holds { call.runtime.held() } else { call.runtime };
+                self.body.lock().stage = Stage::Pending(rest, context, runtime);
             }
+            None => context.finish(),
         }
         ran
     }
@@ -276,7 +294,7 @@ impl<W: Work> Job for Cell<W> {
     fn discard(&self, cause: Cause) {
         if let Some((work, context, runtime)) = self.take_work() {
             if mem::needs_drop::<W>() {
-                let mut call = Call { cell: self, work: Some(work), runtime: runtime.clone() };
+                let mut call = Call { cell: self, work: Some(work), runtime: Runtime::default() };
                 runtime.enter_for(|| context.finish_unrun(|| call.fail(cause)));
             } else {
                 drop_contained(context);
@@ -306,12 +324,7 @@ impl<W: Work> Job for Cell<W> {
         if !self.header.set_and_probe(DONE, WATCHED) {
             return Wakeup::default();
         }
-        let mut body = self.body.lock();
-        Wakeup {
-            waker: body.waker.take(),
-            #[cfg(feature = "test-util")]
-            _paused_clock: body.extras.as_mut().and_then(|extras| extras.paused_clock.take()),
-        }
+        Wakeup { waker: self.body.lock().waker.take() }
     }
 
     fn with_extras(&self, edit: &mut dyn FnMut(&mut Extras)) {

@@ -43,6 +43,11 @@ fn own() -> Option<Arc<dyn Job>> {
     OWN.try_with(|own| own.borrow().clone()).ok().flatten()
 }
 
+#[cfg(feature = "tokio")]
+pub(super) fn is_in_a_job() -> bool {
+    own().is_some()
+}
+
 pub(crate) fn innermost() -> Option<Frame> {
     let nested = NESTED.try_with(|nested| nested.borrow().last().cloned()).ok().flatten();
     nested.or_else(|| own().map(|job| (Arc::clone(&job), Some(current_pool(&*job).into_owned()))))

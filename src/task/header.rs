@@ -29,6 +29,10 @@ pub(super) const SPUN: u32 = 1 << 8;
 pub(super) const TOKEN_TAKEN: u32 = 1 << 9;
 /// Its extras hold a deadline.
 pub(super) const HAS_DEADLINE: u32 = 1 << 10;
+/// Its runtime's end does not wait for it.
+pub(crate) const NO_HOLD: u32 = 1 << 11;
+/// An abort leaves its closure for another thread to drop.
+pub(crate) const DROPS_ELSEWHERE: u32 = 1 << 12;
 /// A task has waited for it. A blocked thread does not count, since it cannot leave.
 pub(super) const POLLED: u32 = 1 << 15;
 
@@ -45,9 +49,14 @@ pub(crate) struct Header {
 
 impl Header {
     #[inline]
-    pub(super) fn new(pool: Arc<dyn Scheduler>, origin: Origin, runtime: RuntimeId) -> Self {
+    pub(super) fn new(
+        pool: Arc<dyn Scheduler>,
+        origin: Origin,
+        runtime: RuntimeId,
+        flags: u32,
+    ) -> Self {
         Self {
-            flags: AtomicU32::new(0),
+            flags: AtomicU32::new(flags),
             slot: AtomicU32::new(Slot::MAX),
             id: JobId::next(),
             pool,
@@ -77,6 +86,10 @@ impl Header {
     #[inline]
     pub(super) fn set_alone(&mut self, flags: u32) {
         self.flags.store(self.flags.load(Ordering::Relaxed) | flags, Ordering::Relaxed);
+    }
+
+    pub(crate) fn set_flag(&self, flag: u32, on: bool) {
+        if on { self.set(flag) } else { self.clear(flag) }
     }
 
     pub(super) fn clear(&self, flags: u32) {

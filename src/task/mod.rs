@@ -8,10 +8,9 @@ mod context;
 pub(crate) mod current;
 mod handle;
 mod header;
+mod hold;
 mod join_spin;
 mod nesting;
-#[cfg(feature = "test-util")]
-pub(crate) mod paused_clock;
 mod run;
 mod scheduler;
 #[cfg(feature = "tracing")]
@@ -25,11 +24,12 @@ pub use cancellation::CancellationToken;
 pub use handle::JoinHandle;
 
 pub(crate) use abort::{Abortable, withdraw};
-pub(crate) use async_runtime::{Runtime, RuntimeId, with_budget};
+pub(crate) use async_runtime::with_budget;
 pub(crate) use cancellation::{deadline_of, set_deadline};
 pub(crate) use cell::{Cell, Job};
 pub(crate) use context::{ContextHook, SubmitContext, context_hook};
-pub(crate) use header::{ABORTED, HELD, Header};
+pub(crate) use header::{ABORTED, DROPS_ELSEWHERE, HELD, Header, NO_HOLD};
+pub(crate) use hold::{Closer, Runtime, RuntimeId, on_thread};
 pub(crate) use join_spin::expect_result;
 pub(crate) use nesting::{discard, shallow};
 pub(crate) use run::{JobHooks, RunContext};

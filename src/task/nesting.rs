@@ -7,7 +7,8 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::Job;
+use super::{DROPS_ELSEWHERE, Job};
+use crate::base::spare;
 use crate::base::sync::per_thread;
 use crate::model::Cause;
 
@@ -40,7 +41,9 @@ pub(crate) fn shallow(action: impl FnOnce() + 'static) {
 
 /// Drops the job's closure and resolves its handle, unless someone else has taken the closure.
 pub(crate) fn discard(job: Arc<dyn Job>, cause: Cause) {
-    if DEPTH.try_with(Cell::get).unwrap_or(0) < MAX_DEPTH {
+    if matches!(cause, Cause::Aborted) && job.header().has(DROPS_ELSEWHERE) {
+        spare::run(move || job.discard(cause));
+    } else if DEPTH.try_with(Cell::get).unwrap_or(0) < MAX_DEPTH {
         shallow(move || job.discard(cause));
     } else if let Some(rest) = job.resolve_first(cause) {
         // Only the drop waits: the caller may be about to read the refusal, or to join the job.

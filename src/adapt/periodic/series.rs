@@ -115,9 +115,8 @@ impl<T: Send + 'static> Series<T> {
         let last_run = loop {
             self.options.start = Start::at_tick(due, &clock);
             let Some(run) = self.submit(&job, due, was_refused).await else { break None };
-            // Runs that follow each other without a break would hold it, and so the runtime, for ever.
-            #[cfg(feature = "test-util")]
-            (self.options.holds_paused_clock = false);
+            // Runs that follow each other without a break would hold the runtime for ever.
+            self.options.holds_runtime = false;
             self.wait_in_line(&run, &mut due).await;
             poll_fn(|cx| run.poll_finished(cx.waker())).await;
 

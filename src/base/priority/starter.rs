@@ -7,10 +7,8 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak, mpsc};
 use std::{io, thread};
 
-use super::launch::panic_as_error;
-use super::os_priority::niceness;
-use crate::base::contain::{catch, contain};
-use crate::task::Runtime;
+use super::system::niceness;
+use crate::base::contain::{catch, contain, panic_as_error};
 
 type Request = Box<dyn FnOnce() + Send>;
 
@@ -30,7 +28,7 @@ fn named(name: &str) -> thread::Builder {
 
 impl Starter {
     /// Starts it if need be, with the calling thread's priority.
-    pub(super) fn get() -> io::Result<Arc<Self>> {
+    pub(crate) fn get() -> io::Result<Arc<Self>> {
         let mut running = running();
         if let Some(starter) = running.upgrade() {
             return Ok(starter);
@@ -48,7 +46,7 @@ impl Starter {
 /// Calls `spawn` on this thread, unless that would pass a low priority on.
 ///
 /// The OS is asked, because a thread that a low job started has the low priority too.
-pub(super) fn at_normal_priority<T: Send + 'static>(
+pub(crate) fn at_normal_priority<T: Send + 'static>(
     spawn: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> io::Result<T> {
     let starter = running().upgrade();
@@ -57,9 +55,10 @@ pub(super) fn at_normal_priority<T: Send + 'static>(
 
     // `spawn` may be a user's spawner, and block. It gets a thread of its own, or it would hold
     // up every pool.
-    let (runtime, (reply, answer)) = (Runtime::current(), mpsc::channel());
-    let call = move || runtime.enter_for(spawn);
-    _ = starter.requests.send(Box::new(move || _ = reply.send(named("offlane-spawn").spawn(call))));
+    let (reply, answer) = mpsc::channel();
+    _ = starter
+        .requests
+        .send(Box::new(move || _ = reply.send(named("offlane-spawn").spawn(spawn))));
     let caller = answer.recv().map_err(|_| io::Error::other("spawning panicked"))??;
     caller.join().unwrap_or_else(|payload| Err(panic_as_error("spawning", payload)))
 }

@@ -1,0 +1,45 @@
+//! Without the feature `tokio`, no job has a runtime.
+
+use super::Closer;
+
+#[derive(Clone, Default)]
+pub(crate) struct Runtime(());
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct RuntimeId;
+
+impl Runtime {
+    pub(crate) fn current() -> Self {
+        Self(())
+    }
+
+    pub(crate) fn hold_current() -> Self {
+        Self(())
+    }
+
+    pub(crate) fn held(&self) -> Self {
+        Self(())
+    }
+
+    pub(crate) fn unheld(&self) -> Self {
+        Self(())
+    }
+
+    pub(crate) fn is_held(&self) -> bool {
+        false
+    }
+
+    pub(crate) fn id(&self) -> RuntimeId {
+        RuntimeId
+    }
+
+    pub(crate) fn enter_for<T>(&self, body: impl FnOnce() -> T) -> T {
+        body()
+    }
+
+    pub(crate) fn was_first_used_in_a_job(&self) -> bool {
+        false
+    }
+
+    pub(crate) fn close_at_end(&self, _key: u64, _make: impl FnOnce() -> Box<dyn Closer>) {}
+}
