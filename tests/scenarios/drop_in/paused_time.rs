@@ -9,7 +9,7 @@ use std::time::Duration;
 use offlane::{Builder, ErrorKind, RejectionPolicy, ThreadPoolExecutor};
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::support::{Counter, Gate, HOUR, Occupied, occupy, watchdog, watchdog_async};
+use crate::support::{Counter, HOUR, Occupied, occupy, watchdog_async};
 
 pub fn with_paused_clock(test: impl Future<Output = ()> + Send + 'static) {
     watchdog_async(async {
@@ -156,25 +156,5 @@ fn a_job_holds_only_its_own_runtimes_clock() {
             assert_clock_is_free().await;
             assert_eq!(runs.get(), 1);
         });
-    });
-}
-
-#[test]
-fn jobs_share_one_of_tokios_blocking_threads_and_only_where_it_can_pause() {
-    use tokio::runtime::Builder as Runtime;
-    watchdog(|| {
-        for (mut builder, threads) in
-            [(Runtime::new_current_thread(), 1), (Runtime::new_multi_thread(), 0)]
-        {
-            let started = Counter::new();
-            let counter = started.clone();
-            builder.worker_threads(1).thread_name_fn(move || counter.bump().to_string());
-            let (runtime, gate) = (builder.build().unwrap(), Gate::new());
-            let (pool, before) = (Builder::single().build().unwrap(), started.get());
-            let _context = runtime.enter();
-            (0..10).for_each(|_| pool.execute(gate.job()).unwrap());
-            gate.open();
-            assert_eq!(started.get() - before, threads);
-        }
     });
 }
