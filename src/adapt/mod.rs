@@ -1,8 +1,6 @@
 //! Ways to use a pool that are built on submitting, reserving and handles.
 
 mod batch;
-mod batch_members;
-mod batch_runner;
 mod default_pool;
 mod feeder;
 #[cfg(feature = "fs")]

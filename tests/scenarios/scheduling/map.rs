@@ -6,15 +6,15 @@ use std::time::Instant;
 
 use offlane::{Builder, ErrorKind, RejectionPolicy};
 
-use super::{Log, MS, fixed, kind, single, thread_name};
+use super::{Log, MS, fixed, kind, open_gate, single, thread_name};
 use crate::support::{Counter, Gate, occupy, terminate, wait_until, watchdog, watchdog_async};
 
 #[test]
 fn results_come_in_the_order_of_the_items() {
     watchdog_async(async {
         let pool = fixed(3);
-        // Around the sizes at which a piece gets a second and a third item.
-        for count in [0, 1, 2, 2047, 2048, 2049, 4097, 20_000] {
+        // Around the sizes at which a batch gets a second and a third piece.
+        for count in [0, 1, 2, 511, 512, 513, 1025, 2047, 2048, 2049, 4097, 20_000] {
             let doubled = pool.map(0..count, |n| n * 2).await.unwrap();
             assert_eq!(doubled, Vec::from_iter((0..count).map(|n| n * 2)));
         }
@@ -34,6 +34,70 @@ fn the_items_behind_a_slow_one_are_stolen() {
             done.bump()
         };
         assert_eq!(fixed(2).map(0..500, map).blocking_join().unwrap()[0], 499);
+    });
+}
+
+#[test]
+fn slow_items_that_lie_together_run_on_every_thread() {
+    watchdog(|| {
+        const ITEMS: usize = 50_000;
+        for first in [0, 20_001, ITEMS - 4] {
+            let (pool, together) = (fixed(4), open_gate());
+            let batch = pool.map(0..ITEMS, move |n| {
+                if (first..first + 4).contains(&n) {
+                    together.wait();
+                    together.wait_for_arrivals(4);
+                }
+                n
+            });
+            assert_eq!(batch.blocking_join().unwrap(), Vec::from_iter(0..ITEMS));
+        }
+    });
+}
+
+#[test]
+fn slow_items_that_lie_together_get_a_new_helper_after_the_others_have_ended() {
+    watchdog(|| {
+        const ITEMS: usize = 204_800;
+        const FIRST_SLOW: usize = ITEMS - 100;
+        let pool = fixed(2);
+        let (quick, first_slow, last_two) = (Gate::new(), Gate::new(), open_gate());
+        let gates = (quick.clone(), first_slow.clone());
+        let batch = pool.map(0..ITEMS, move |n| {
+            match n {
+                ..FIRST_SLOW => gates.0.wait(),
+                FIRST_SLOW => gates.1.wait(),
+                _ if n < ITEMS - 2 => thread::sleep(MS),
+                _ => {
+                    last_two.wait();
+                    last_two.wait_for_arrivals(2);
+                }
+            }
+            n
+        });
+        // One of the two runners ends, to give its thread to another job.
+        quick.wait_for_arrivals(2);
+        let other_job = Gate::new();
+        pool.execute(other_job.job()).unwrap();
+        wait_until("a runner has ended", || {
+            quick.release(1);
+            other_job.arrivals() == 1
+        });
+        quick.open();
+        first_slow.wait_for_arrivals(1);
+        other_job.open();
+        wait_until("the other thread is free", || pool.stats().running == 1);
+        first_slow.open();
+        assert_eq!(batch.blocking_join().unwrap(), Vec::from_iter(0..ITEMS));
+    });
+}
+
+#[test]
+fn a_batch_of_one_item_takes_on_no_helper() {
+    watchdog(|| {
+        let pool = fixed(2);
+        pool.map([1], |n| n).blocking_join().unwrap();
+        assert_eq!(terminate(&pool).submitted, 1);
     });
 }
 

@@ -8,7 +8,7 @@ use offlane::{Batch, Builder, ErrorKind, RejectionPolicy, ThreadPoolExecutor};
 use super::{MS, fixed, kind, open_gate, poll_once, run_until_cancelled, thread_name};
 use crate::support::{Counter, Gate, OnDrop, occupy, terminate, wait_until, watchdog};
 
-/// Enough for a piece to hold several.
+/// Enough for several pieces.
 const ITEMS: usize = 5000;
 
 /// A batch whose first 100 items return, after which each of two threads is stuck in one.
@@ -57,6 +57,20 @@ fn dropping_a_batch_aborts_it() {
         drop(batch);
         terminate(&stuck.pool);
         stuck.assert_stopped_and_all_dropped();
+    });
+}
+
+#[test]
+fn an_unstarted_item_whose_destructor_panics_leaks_no_other() {
+    watchdog(|| {
+        let (pool, started, dropped) = (fixed(1), open_gate(), Counter::new());
+        let item = |n| if n == 1 { OnDrop::new(|| panic!("broken")) } else { dropped.on_drop() };
+        let gate = started.clone();
+        let batch = pool.map((0..ITEMS).map(item), move |_item| run_until_cancelled(&gate));
+        started.wait_for_arrivals(1);
+        batch.abort();
+        assert_eq!(kind(batch.blocking_join()), Err(ErrorKind::Aborted));
+        assert_eq!(dropped.get(), ITEMS - 1);
     });
 }
 

@@ -1,4 +1,4 @@
-//! `map`: one function over many items, as the caller sees it.
+//! A batch as its caller sees it.
 
 use std::fmt;
 use std::pin::Pin;
@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
-use super::batch_members::{End, Members, RunnerHandle};
-use super::batch_runner::Runner;
+use super::members::{End, Members, RunnerHandle};
+use super::runner::Runner;
 use crate::api::{JobBuilder, ThreadPoolExecutor};
 use crate::base::contain::drop_contained;
 use crate::model::{Cause, ErrorKind, JobId, JoinError};
@@ -19,9 +19,10 @@ impl ThreadPoolExecutor {
     /// in the items' order. It starts at once, like [`submit`](Self::submit).
     ///
     /// The batch enters the pool as one job, under the rejection policy. That job takes on a helper
-    /// whenever a thread is free, and they share the items in small pieces. While other jobs or callers
-    /// are waiting, they give their threads up within about a millisecond, between items. The last
-    /// one then takes turns with the queued jobs. Hooks and timings see each turn as a job.
+    /// whenever a thread is free, and one that runs out of items steals from another. While other
+    /// jobs or callers are waiting, they give their threads up within about a millisecond, between
+    /// items. The last one then takes turns with the queued jobs. Hooks and timings see each turn
+    /// as a job.
     ///
     /// # Errors
     ///

@@ -8,7 +8,7 @@ use crate::base::sync::Mutex;
 use crate::model::Outcome;
 use crate::task::{Job, JoinHandle, current_pool, withdraw};
 
-/// The runner that finishes the last piece gives the results.
+/// The runner that hands in the last result gives the results.
 pub(super) type RunnerHandle<R> = JoinHandle<Option<Vec<R>>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,7 +21,7 @@ pub(super) enum End {
 impl End {
     fn dismiss(self, runner: &Arc<dyn Job>) {
         match self {
-            // One that has left the queue finds no piece and returns, which is no abort.
+            // One that has left the queue finds no item and returns, which is no abort.
             Self::Finished => {
                 _ = current_pool(&**runner).cancel(runner.header(), Outcome::Completed)
             }
@@ -43,10 +43,9 @@ pub(super) struct Members<R>(Mutex<Roster<R>>);
 
 impl<R> Members<R> {
     pub(super) fn new() -> Self {
-        let (unjoined, jobs) = Default::default();
         Self(Mutex::new(Roster {
-            unjoined,
-            jobs,
+            unjoined: Vec::new(),
+            jobs: Vec::new(),
             end: None,
             ended_at: None,
             started: false,
@@ -62,7 +61,9 @@ impl<R> Members<R> {
         roster.jobs.push(runner.job());
         let end = roster.end;
         drop((roster, gone));
-        end.inspect(|end| end.dismiss(&runner.job()));
+        if let Some(end) = end {
+            end.dismiss(&runner.job());
+        }
     }
 
     /// Helpers come and go as other jobs pass, and must not pile up (invariant 13). One that is
@@ -84,7 +85,9 @@ impl<R> Members<R> {
         let end = roster.end;
         drop(roster);
         // The end may have searched the queue before the runner got there.
-        end.inspect(|end| end.dismiss(&job));
+        if let Some(end) = end {
+            end.dismiss(&job);
+        }
     }
 
     pub(super) fn next_runner(&self) -> Option<RunnerHandle<R>> {
