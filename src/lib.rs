@@ -71,7 +71,7 @@
 //! | `metrics` | | Gauges, counters and histograms through the `metrics` facade. |
 //! | `serde` | | `PoolConfig`, to build and reload a pool from a file; `Stats` serializes. |
 //! | `os-priority` | | `Builder::low_os_priority`, so that a full pool does not delay the event loop. |
-//! | `test-util` | | tokio's paused clock stands still while a job is outstanding. |
+//! | `test-util` | | Only turns on tokio's feature of that name. Paused time works without it. |
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations)]

@@ -49,7 +49,7 @@ fn thread_name() -> String {
 process_test!(the_lazy_default_is_sized_like_tokios_and_starts_no_thread, "blocking-0", || {
     let stats = default_pool().stats();
     assert_eq!((stats.core_threads, stats.max_threads, stats.threads), (0, 512, 0));
-    assert_eq!(stats.queue_capacity, 1_048_576);
+    assert_eq!(stats.queue_capacity, usize::MAX);
     print!("{}", spawn_blocking(thread_name).blocking_join().unwrap());
 });
 

@@ -143,7 +143,7 @@ fn an_awaited_job_costs_one_allocation() {
     const JOBS: usize = 5000;
     alone(Builder::single(), |pool| {
         pool.prestart_core_threads();
-        // Outside a runtime, where `test-util` has no clock to hold.
+        // Outside a runtime, whose placeholder allocates now and then.
         futures::executor::block_on(async {
             let before = ALLOCATIONS.load(Relaxed);
             for number in 0..JOBS {

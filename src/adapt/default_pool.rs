@@ -6,6 +6,7 @@ use std::panic::Location;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use super::thread_allowance::{self, PER_RUNTIME};
 use crate::api::ThreadPoolExecutor;
 use crate::task::JoinHandle;
 
@@ -13,6 +14,9 @@ use crate::task::JoinHandle;
 static DEFAULT_POOL: OnceLock<(ThreadPoolExecutor, &Location<'_>)> = OnceLock::new();
 
 /// Runs `job` on the [default pool](default_pool), in place of `tokio::task::spawn_blocking`.
+///
+/// As on tokio, dropping the runtime waits for the job, and if it is aborted in the queue, another
+/// thread drops its closure and then resolves its handle.
 ///
 /// ```
 /// # #[tokio::main] async fn main() -> std::io::Result<()> {
@@ -27,13 +31,17 @@ where
     F: FnOnce() -> R + Send + 'static,
     R: Send + 'static,
 {
-    default_pool().pool().spawn_blocking(job)
+    let pool = default_pool();
+    let handle = pool.pool().spawn_blocking(job);
+    thread_allowance::count(pool, handle.header().runtime);
+    handle
 }
 
 /// The pool that [`spawn_blocking`] uses.
 ///
 /// Unless [`set_default_pool`] came first, the first call makes one named `blocking`, with tokio's
-/// 512 threads and 10 s keep-alive, and a queue of 1,048,576.
+/// limits: a 10 s keep-alive, no bound on the queue, and 512 threads for each runtime that calls
+/// [`spawn_blocking`]. Its idle workers exit when the last runtime that used it ends.
 ///
 /// ```
 /// assert_eq!(offlane::default_pool().stats().max_threads, 512);
@@ -46,8 +54,9 @@ pub fn default_pool() -> &'static ThreadPoolExecutor {
     }
     let first_use = Location::caller();
     let like_tokio = || {
-        let builder =
-            ThreadPoolExecutor::builder().name("blocking").max_threads(512).queue_capacity(1 << 20);
+        thread_allowance::begin();
+        let builder = ThreadPoolExecutor::builder().name("blocking");
+        let builder = builder.max_threads(PER_RUNTIME).queue_capacity(usize::MAX);
         builder.keep_alive(Duration::from_secs(10)).build().expect("the default settings are valid")
     };
     &DEFAULT_POOL.get_or_init(|| (as_default(like_tokio()), first_use)).0

@@ -9,7 +9,7 @@ use std::task::{Context, Poll, Wake, Waker};
 
 use futures_core::Stream;
 
-use super::default_pool;
+use super::spawn_blocking;
 use crate::base::contain::drop_contained;
 use crate::base::sync::Mutex;
 use crate::model::{JobId, JoinError};
@@ -90,7 +90,7 @@ impl<T> JobSet<T> {
         abort_handle
     }
 
-    /// Adds a job on the [default pool](default_pool()).
+    /// Adds a job on the [default pool](crate::default_pool()).
     ///
     /// ```
     /// let mut set = offlane::JobSet::new();
@@ -102,7 +102,7 @@ impl<T> JobSet<T> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.insert(default_pool().submit(job))
+        self.insert(spawn_blocking(job))
     }
 
     /// How many jobs have not been joined.

@@ -11,6 +11,7 @@ mod io;
 mod job_set;
 mod periodic;
 mod stream;
+mod thread_allowance;
 #[cfg(feature = "tower")]
 mod tower;
 

@@ -13,8 +13,9 @@ use crate::runtime::Pool;
 /// A pool of OS threads under hard limits, or a [lane](Self::lane) of one. Clones are cheap and refer to the same pool.
 ///
 /// A pool belongs to no runtime: it can sit in a `static` and serve several, or none. Dropping the
-/// last handle starts a graceful [`shutdown`](Self::shutdown) and does not wait for it. Nor does
-/// returning from `main`; see [`wait_on_drop`](Self::wait_on_drop).
+/// last handle starts a graceful [`shutdown`](Self::shutdown) and does not wait for it. The end of a
+/// tokio runtime waits for the jobs that were submitted from it; for other jobs, see
+/// [`wait_on_drop`](Self::wait_on_drop).
 ///
 /// ```
 /// use std::sync::LazyLock;

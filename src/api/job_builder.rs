@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::ThreadPoolExecutor;
 use crate::base::clock::ticks;
 use crate::model::{Options, Start, Wait, hash_key};
+use crate::task::Runtime;
 
 /// Options for a job, from [`ThreadPoolExecutor::job`]. They combine freely, and any way to submit
 /// ends the chain. Every job shares the pool's one bounded queue, whatever its options.
@@ -101,7 +102,8 @@ impl JobBuilder<'_> {
     }
 
     /// One limit for the wait for room, the queue and the run, for a service that passes a request's
-    /// deadline down. It takes std's `Instant` or tokio's.
+    /// deadline down. It takes std's `Instant` or tokio's. Under a paused clock, the job gets as much
+    /// real time as tokio's `Instant` is ahead of that clock.
     ///
     /// A job that has not started by then gives [`Expired`](crate::ErrorKind::Expired), on time,
     /// and never runs. One that is running has its [token](crate::CancellationToken) set.
@@ -116,7 +118,7 @@ impl JobBuilder<'_> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn deadline(mut self, moment: impl Into<Instant>) -> Self {
-        self.options.deadline = Some(moment.into());
+        self.options.deadline = Some(Runtime::real_moment(moment));
         self
     }
 

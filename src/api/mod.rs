@@ -3,6 +3,7 @@
 mod builder;
 mod builder_hooks;
 mod executor;
+mod guard;
 mod job_builder;
 mod lane;
 mod owner;
@@ -17,9 +18,10 @@ mod weak;
 
 pub use builder::Builder;
 pub use executor::ThreadPoolExecutor;
+pub use guard::WaitGuard;
 pub use job_builder::JobBuilder;
 pub use owner::pools;
 pub use setters::Reconfiguration;
-pub use shutdown::{ShutdownReport, WaitGuard};
+pub use shutdown::ShutdownReport;
 pub use together::shutdown_together;
 pub use weak::WeakPool;

@@ -169,21 +169,6 @@ impl ThreadPoolExecutor {
         let still_running = self.pool().running_by_group().iter().map(|group| group.1).sum();
         ShutdownReport { drained: false, dropped_jobs, terminated, still_running }
     }
-
-    /// A guard that, when dropped, waits up to `limit` for the pool's jobs. Hold one in `main`,
-    /// since a process does not wait for these threads as it exits.
-    ///
-    /// ```
-    /// let (sender, written) = std::sync::mpsc::channel();
-    /// {
-    ///     let _guard = offlane::default_pool().wait_on_drop(std::time::Duration::from_secs(60));
-    ///     offlane::spawn_blocking(move || sender.send("the detached write"));
-    /// }
-    /// assert!(written.try_recv().is_ok());
-    /// ```
-    pub fn wait_on_drop(&self, limit: Duration) -> WaitGuard {
-        WaitGuard { pool: self.clone(), limit }
-    }
 }
 
 /// What [`shutdown_and_wait`](ThreadPoolExecutor::shutdown_and_wait) had to do.
@@ -212,35 +197,4 @@ pub struct ShutdownReport {
 impl ShutdownReport {
     pub(super) const DRAINED: Self =
         Self { drained: true, dropped_jobs: 0, terminated: true, still_running: 0 };
-}
-
-/// Blocks when dropped, until its pool has no job running or due, or its time limit has passed.
-/// From [`wait_on_drop`](ThreadPoolExecutor::wait_on_drop).
-///
-/// The pool stays open, so jobs that those jobs submit are waited for too. Jobs that are not yet
-/// due are not. On the pool's own threads the guard does not wait.
-///
-/// ```
-/// // Declared first, so that it is dropped after the runtime and all its tasks.
-/// let _guard = offlane::default_pool().wait_on_drop(std::time::Duration::from_secs(10));
-/// let runtime = tokio::runtime::Runtime::new()?;
-/// runtime.block_on(async {
-///     offlane::spawn_blocking(|| println!("not lost"));
-/// });
-/// # Ok::<(), std::io::Error>(())
-/// ```
-#[derive(Debug)]
-#[must_use = "it waits when it is dropped"]
-pub struct WaitGuard {
-    pool: ThreadPoolExecutor,
-    limit: Duration,
-}
-
-impl Drop for WaitGuard {
-    fn drop(&mut self) {
-        let pool = self.pool.pool();
-        if !current::serves(pool) {
-            Watch::block(pool, Until::Idle, pool.clock().after(self.limit));
-        }
-    }
 }

@@ -84,9 +84,16 @@ impl Pool {
     }
 
     /// Ends the workers that have no job, and waits up to `limit` for their destructors.
-    #[allow(dead_code, reason = "for the guard")]
     pub(crate) fn close_idle_workers(&self, limit: Duration) {
-        let workers = IdleWorkers::of(&self.shared);
-        spare::wait_at_most(limit, || workers.close());
+        // loom cannot follow a thread of std's.
+        if !cfg!(offlane_loom) {
+            let workers = IdleWorkers::of(&self.shared);
+            spare::wait_at_most(limit, || workers.close());
+        }
+    }
+
+    /// To it and to its lanes.
+    pub(crate) fn jobs_offered(&self) -> u64 {
+        self.read(|state, id| state.family(id).map(|id| state.ledger(id).submitted).sum())
     }
 }

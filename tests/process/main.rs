@@ -2,6 +2,8 @@
 
 #![cfg(not(offlane_loom))]
 
+#[cfg(feature = "tokio")]
+mod exit;
 #[cfg(feature = "metrics")]
 mod expiring_metrics;
 #[cfg(feature = "tracing")]

@@ -38,17 +38,26 @@ struct App {
     metrics: PrometheusHandle,
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
+fn main() -> ExitCode {
     let args = Args::parse_or_exit();
     tracing_subscriber::fmt().with_writer(std::io::stderr).init();
-    match run(&args).await {
+    match run_on_tokio(&args) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");
             ExitCode::FAILURE
         }
     }
+}
+
+fn run_on_tokio(args: &Args) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(run(args));
+    if result.is_err() {
+        // Dropping the runtime would wait for the very job that the drain gave up on.
+        runtime.shutdown_background();
+    }
+    result
 }
 
 async fn run(args: &Args) -> anyhow::Result<()> {

@@ -4,6 +4,8 @@
 //! waits on its blocking pool. So dropping the runtime waits, `shutdown_timeout` bounds that wait,
 //! `shutdown_background` skips it, and a paused clock stands still, all as for tokio's own jobs.
 
+#[cfg(feature = "tokio")]
+mod clock;
 mod closer;
 #[cfg(feature = "tokio")]
 mod exit_state;

@@ -1,5 +1,7 @@
 //! Without the feature `tokio`, no job has a runtime.
 
+use std::time::Instant;
+
 use super::Closer;
 
 #[derive(Clone, Default)]
@@ -15,6 +17,10 @@ impl Runtime {
 
     pub(crate) fn hold_current() -> Self {
         Self(())
+    }
+
+    pub(crate) fn real_moment(moment: impl Into<Instant>) -> Instant {
+        moment.into()
     }
 
     pub(crate) fn held(&self) -> Self {

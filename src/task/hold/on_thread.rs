@@ -38,9 +38,8 @@ pub(crate) fn keep(runtime: Runtime, between_jobs: bool) {
 pub(crate) fn scope<T>(body: impl FnOnce() -> T) -> T {
     let outer = with_kept(|kept| kept.len());
     let value = body();
-    while let Some(runtime) = with_kept(|kept| (kept.len() > outer).then(|| kept.pop())?) {
-        drop(runtime);
-    }
+    // One at a time and outside the borrow, since the last reference drops the runtime's hooks.
+    while with_kept(|kept| (kept.len() > outer).then(|| kept.pop())?).is_some() {}
     value
 }
 

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use tokio::runtime::{Handle, RuntimeFlavor};
 
+use super::clock;
 use super::exit_state::ExitState;
 use crate::base::contain::contain;
 use crate::base::priority::at_normal_priority;
@@ -92,7 +93,7 @@ impl Placeholder {
 
     fn take_turn(mut self) {
         // Lingering would hold a paused clock back for no job.
-        self.own_hold.take_if(|_| !clock_is_real());
+        self.own_hold.take_if(|_| clock::apart().is_some());
         let may_stay = self.state.had_spare_thread_within(LONG_TURN) || self.finds_spare_thread();
         if let Some(_own_hold) = self.own_hold.take().filter(|_| may_stay) {
             self.state.pause(if self.is_current_thread() { CURRENT_THREAD_LINGER } else { LINGER });
@@ -147,11 +148,4 @@ impl Placeholder {
     fn is_current_thread(&self) -> bool {
         self.handle.runtime_flavor() == RuntimeFlavor::CurrentThread
     }
-}
-
-/// False once the current runtime's clock has been paused.
-fn clock_is_real() -> bool {
-    let before = Instant::now();
-    let tokios = tokio::time::Instant::now().into_std();
-    (before..=Instant::now()).contains(&tokios)
 }

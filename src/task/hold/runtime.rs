@@ -5,12 +5,13 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
 use std::task::Waker;
+use std::time::Instant;
 
 use tokio::runtime::{Handle, Id};
 
-use super::Closer;
 use super::exit_state::ExitState;
 use super::placeholder::Placeholder;
+use super::{Closer, clock};
 use crate::base::contain::{Contained, contain, drop_contained};
 use crate::task::current;
 
@@ -179,6 +180,11 @@ impl Runtime {
     #[inline]
     pub(crate) fn hold_current() -> Self {
         Self(Link::current(true))
+    }
+
+    /// std's `Instant` as it is, and tokio's measured from the calling thread's runtime's clock.
+    pub(crate) fn real_moment(moment: impl Into<Instant>) -> Instant {
+        clock::real_moment(moment)
     }
 
     /// A hold on the same runtime, from any thread. Once that has ended, it keeps nothing waiting.

@@ -10,7 +10,7 @@ mod job_set;
 mod own_pool;
 #[cfg(feature = "tokio")]
 mod parity;
-#[cfg(feature = "test-util")]
+#[cfg(feature = "tokio")]
 mod paused_time;
 mod reserve;
 #[cfg(feature = "tokio")]

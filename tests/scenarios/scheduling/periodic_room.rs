@@ -117,7 +117,7 @@ fn an_abort_handle_ends_a_detached_series_and_is_finished_after_the_last_run() {
     });
 }
 
-#[cfg(feature = "test-util")]
+#[cfg(feature = "tokio")]
 #[test]
 fn a_series_that_overruns_holds_neither_a_paused_clock_nor_the_runtimes_drop() {
     watchdog(|| {

@@ -29,7 +29,7 @@ mod on_tokio {
     mod context;
     mod errors;
     mod handles;
-    #[cfg(feature = "test-util")]
+    #[cfg(feature = "tokio")]
     mod paused;
 }
 
@@ -44,7 +44,7 @@ mod on_offlane {
     mod context;
     mod errors;
     mod handles;
-    #[cfg(feature = "test-util")]
+    #[cfg(feature = "tokio")]
     mod paused;
 }
 
