@@ -15,7 +15,12 @@ use crate::base::contain::contain;
 use crate::base::priority::at_normal_priority;
 use crate::base::spare;
 
+/// It doubles, because on a busy machine tokio starts one more thread for each turn that ends
+/// before the last new thread has run.
 const SHORT_TURN: Duration = Duration::from_millis(1);
+const LONGEST_SHORT_TURN: Duration = Duration::from_millis(4);
+
+/// While tokio has a spare thread. It may lose that at any time, so even this turn ends.
 const LONG_TURN: Duration = Duration::from_secs(1);
 
 /// For this long the placeholder keeps a hold of its own, so that a run of short jobs shares it.
@@ -38,6 +43,7 @@ pub(super) struct Placeholder {
     handle: Handle,
     state: Arc<ExitState>,
     own_hold: Option<Box<dyn Send>>,
+    short_turn: Duration,
 }
 
 /// A shutdown drops queued tasks unrun, on a blocking thread, so it waits in its destructor too.
@@ -58,9 +64,12 @@ impl Drop for Queued {
 }
 
 impl Placeholder {
+    fn new(handle: &Handle, state: &Arc<ExitState>, own_hold: Option<Box<dyn Send>>) -> Self {
+        Self { handle: handle.clone(), state: Arc::clone(state), own_hold, short_turn: SHORT_TURN }
+    }
+
     pub(super) fn start(handle: &Handle, state: &Arc<ExitState>, own_hold: Box<dyn Send>) {
-        let placeholder =
-            Self { handle: handle.clone(), state: Arc::clone(state), own_hold: Some(own_hold) };
+        let placeholder = Self::new(handle, state, Some(own_hold));
         // tokio starts its thread from the calling one.
         if !matches!(at_normal_priority(move || Ok(placeholder.enqueue().is_ok())), Ok(true)) {
             state.placeholder_was_refused();
@@ -70,7 +79,7 @@ impl Placeholder {
     /// For a runtime that is ending and takes no more blocking tasks: the thread that drops its
     /// tasks does the waiting, for a limited time.
     pub(super) fn finish_here(handle: &Handle, state: &Arc<ExitState>) {
-        let placeholder = Self { handle: handle.clone(), state: Arc::clone(state), own_hold: None };
+        let placeholder = Self::new(handle, state, None);
         if placeholder.is_current_thread() {
             placeholder.close(Duration::ZERO, BRIEF_LIMIT);
             return;
@@ -112,12 +121,13 @@ impl Placeholder {
     }
 
     /// Takes a short turn, and says whether another task got a thread meanwhile.
-    fn finds_spare_thread(&self) -> bool {
+    fn finds_spare_thread(&mut self) -> bool {
         let (state, turn) = (Arc::clone(&self.state), Arc::new(()));
         let in_turn = Arc::downgrade(&turn);
         let probe = move || in_turn.upgrade().map(|_| state.note_spare_thread());
         contain(|| drop(self.handle.spawn_blocking(probe)));
-        self.state.pause(SHORT_TURN);
+        self.state.pause(self.short_turn);
+        self.short_turn = LONGEST_SHORT_TURN.min(self.short_turn * 2);
         self.state.had_spare_thread_within(LONG_TURN)
     }
 
