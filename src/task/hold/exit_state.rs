@@ -81,6 +81,14 @@ impl ExitState {
         drop(self.changed.wait_timeout_while(self.lock(), limit, goes_on));
     }
 
+    /// A [`pause`](Self::pause) that lasts only while tokio is known to have a spare thread.
+    pub(super) fn stay(&self, limit: Duration) {
+        let goes_on = |state: &mut State| {
+            state.holds > 0 && !state.is_ending && state.spare_thread_seen.is_some()
+        };
+        drop(self.changed.wait_timeout_while(self.lock(), limit, goes_on));
+    }
+
     /// Waits up to `limit` for the last hold to go, and then takes the closers. `None` if time ran
     /// out or there are none, and then the placeholder is dismissed.
     pub(super) fn next_closers(&self, limit: Duration) -> Option<Vec<Box<dyn Closer>>> {
@@ -124,6 +132,11 @@ impl ExitState {
 
     pub(super) fn note_spare_thread(&self) {
         self.lock().spare_thread_seen = Some(Instant::now());
+    }
+
+    pub(super) fn forget_spare_thread(&self) {
+        self.lock().spare_thread_seen = None;
+        self.changed.notify_all();
     }
 
     pub(super) fn had_spare_thread_within(&self, age: Duration) -> bool {

@@ -3,7 +3,8 @@
 //! It works in turns, and goes to the back of tokio's queue after each, so that tokio's own tasks
 //! run even with `max_blocking_threads(1)`. A turn is long only if tokio has another thread.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::cell::OnceCell;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -26,9 +27,8 @@ const LONG_TURN: Duration = Duration::from_secs(1);
 /// For this long the placeholder keeps a hold of its own, so that a run of short jobs shares it.
 const LINGER: Duration = Duration::from_millis(100);
 
-/// `shutdown_timeout` waits for a current-thread runtime's blocking pool before it drops the tasks,
-/// so nothing tells the placeholder to stop lingering.
-const CURRENT_THREAD_LINGER: Duration = Duration::from_millis(5);
+/// Such a runtime's clock may be paused meanwhile, and its `shutdown_timeout` gives no sure sign.
+const CURRENT_THREAD_LINGER: Duration = Duration::from_millis(20);
 
 /// The longest wait for workers' destructors, which may be waiting for this very runtime to end.
 const CLOSING_LIMIT: Duration = Duration::from_secs(30);
@@ -59,6 +59,25 @@ impl Drop for Queued {
     fn drop(&mut self) {
         if let Some(placeholder) = self.take() {
             placeholder.finish();
+        }
+    }
+}
+
+/// Tells the placeholder when one of tokio's blocking threads exits. Idle ones do at a shutdown,
+/// and a current-thread runtime's `shutdown_timeout` gives no other sign before it waits.
+struct BlockingThread(Weak<ExitState>);
+
+impl BlockingThread {
+    fn note(state: &Arc<ExitState>) {
+        thread_local!(static THIS: OnceCell<BlockingThread> = const { OnceCell::new() });
+        THIS.with(|this| _ = this.get_or_init(|| Self(Arc::downgrade(state))));
+    }
+}
+
+impl Drop for BlockingThread {
+    fn drop(&mut self) {
+        if let Some(state) = self.0.upgrade() {
+            state.forget_spare_thread();
         }
     }
 }
@@ -103,13 +122,14 @@ impl Placeholder {
     fn take_turn(mut self) {
         // Lingering would hold a paused clock back for no job.
         self.own_hold.take_if(|_| clock::apart().is_some());
-        let may_stay = self.state.had_spare_thread_within(LONG_TURN) || self.finds_spare_thread();
-        if let Some(_own_hold) = self.own_hold.take().filter(|_| may_stay) {
-            self.state.pause(if self.is_current_thread() { CURRENT_THREAD_LINGER } else { LINGER });
+        BlockingThread::note(&self.state);
+        if !self.state.had_spare_thread_within(LONG_TURN) {
+            self.look_for_spare_thread();
         }
-        if may_stay {
-            self.state.pause(LONG_TURN);
+        if let Some(_own_hold) = self.own_hold.take() {
+            self.state.stay(if self.is_current_thread() { CURRENT_THREAD_LINGER } else { LINGER });
         }
+        self.state.stay(LONG_TURN);
         if self.state.dismiss_placeholder() {
             return;
         }
@@ -120,15 +140,18 @@ impl Placeholder {
         }
     }
 
-    /// Takes a short turn, and says whether another task got a thread meanwhile.
-    fn finds_spare_thread(&mut self) -> bool {
+    /// Takes a short turn, and notes whether another task gets a thread meanwhile.
+    fn look_for_spare_thread(&mut self) {
+        self.state.forget_spare_thread();
         let (state, turn) = (Arc::clone(&self.state), Arc::new(()));
         let in_turn = Arc::downgrade(&turn);
-        let probe = move || in_turn.upgrade().map(|_| state.note_spare_thread());
+        let probe = move || {
+            BlockingThread::note(&state);
+            in_turn.upgrade().inspect(|_| state.note_spare_thread());
+        };
         contain(|| drop(self.handle.spawn_blocking(probe)));
         self.state.pause(self.short_turn);
         self.short_turn = LONGEST_SHORT_TURN.min(self.short_turn * 2);
-        self.state.had_spare_thread_within(LONG_TURN)
     }
 
     fn finish(mut self) {
