@@ -6,8 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::group::{Group, Sources};
 use super::pool_config::PoolConfig;
-use super::resolve::{Defaults, Host, Resolved, name_in, resolve};
+use super::resolve::{Host, name_in};
 use super::settings::{Settings, check_unchanged};
 use crate::model::BuildErrorKind::{Conflict, NotAllowed};
 use crate::model::{BuildError, Name};
@@ -18,66 +19,6 @@ const LISTED_LANES: usize = 16;
 /// Numbers the pool and then its lanes. None is used twice.
 pub(super) type Id = u64;
 pub(super) const POOL: Id = 0;
-
-/// Where the named settings of a pool or a lane come from. Each field lies over those before it.
-/// A lane also has its pool's settings below them all, and its entry in its pool's config just
-/// over `in_code`.
-#[derive(Clone)]
-pub(super) struct Sources {
-    in_code: Arc<Settings>,
-    config: Arc<PoolConfig>,
-    /// Since the last reload.
-    reconfigured: Settings,
-}
-
-impl Sources {
-    pub(super) fn new(in_code: Settings, config: PoolConfig) -> Self {
-        let reconfigured = Settings::default();
-        Self { in_code: Arc::new(in_code), config: Arc::new(config), reconfigured }
-    }
-
-    /// Without what was reconfigured.
-    fn started(&self) -> Settings {
-        self.config.settings.over(&self.in_code)
-    }
-
-    fn named(&self) -> Settings {
-        self.reconfigured.over(&self.started())
-    }
-
-    fn reloaded(&self, config: &Arc<PoolConfig>) -> Self {
-        Self { config: Arc::clone(config), reconfigured: Settings::default(), ..self.clone() }
-    }
-}
-
-/// A pool or a lane.
-pub(super) struct Group {
-    pub(super) name: Name,
-    pub(super) resolved: Resolved,
-    sources: Sources,
-}
-
-impl Group {
-    fn pool(name: &Name, sources: Sources, host: Host, sums: Sums) -> Result<Self, BuildError> {
-        let defaults = host.defaults(&sources.started()).above(sums.guaranteed_threads);
-        let resolved = resolve(name, sources.named(), defaults)?;
-        Ok(Self { name: name.clone(), resolved, sources })
-    }
-
-    fn lane(name: &Name, sources: Sources, pool: &Sources) -> Result<Self, BuildError> {
-        let mut named = sources.in_code.over(&pool.named().inherited());
-        if let Some(entry) = pool.config.entry(name) {
-            named = entry.over(&named);
-        }
-        named = sources.reconfigured.over(&sources.config.settings.over(&named));
-        let resolved = resolve(name, named, Defaults::FOR_LANE)?;
-        Ok(Self { name: name.clone(), resolved, sources })
-    }
-
-    fn guarantee(&self) -> usize {
-        self.resolved.limits.guaranteed_threads
-    }
-}
 
 /// Over the lanes that have not terminated.
 #[derive(Clone, Copy, Default)]
@@ -107,6 +48,10 @@ pub(super) struct Plan {
 }
 
 impl Plan {
+    pub(super) fn pool(&self) -> &Group {
+        &self.pool
+    }
+
     /// The pool, and the lanes whose settings may change.
     pub(super) fn ids(&self) -> Vec<Id> {
         [POOL].into_iter().chain(self.lanes.keys().copied()).collect()
@@ -127,9 +72,9 @@ pub(super) struct Family {
 impl Family {
     pub(super) fn new(host: Host, sources: &Sources) -> Result<Self, BuildError> {
         let name = Name::new(name_in(&sources.started()), None);
-        let pool = Group::pool(&name, sources.clone(), host, Sums::default())?;
-        sources.config.check_entries(&name)?;
-        let unused_entries = sources.config.entries().map(|(lane, _)| lane.to_owned()).collect();
+        let pool = Group::pool(&name, sources.clone(), host, 0)?;
+        sources.config().check_entries(&name)?;
+        let unused_entries = sources.config().entries().map(|(lane, _)| lane.to_owned()).collect();
         let sums = Sums::default();
         Ok(Self { host, pool, lanes: BTreeMap::new(), last_id: POOL, sums, unused_entries })
     }
@@ -142,7 +87,7 @@ impl Family {
     /// Returns the lane's id. Its guarantee counts from now on.
     pub(super) fn add_lane(&mut self, sources: &Sources) -> Result<Id, BuildError> {
         let name = Name::new(name_in(&sources.started()), Some(&self.pool.name));
-        sources.config.check_entries(&name)?;
+        sources.config().check_entries(&name)?;
         let id = self.last_id + 1;
         let plan = self.plan(&name, self.pool.sources.clone(), [(id, &name, sources.clone())])?;
         // What this replaces holds no handler that the new pool does not.
@@ -156,10 +101,13 @@ impl Family {
     pub(super) fn remove_lane(&mut self, id: Id) -> Option<Box<Group>> {
         let lane = self.lanes.remove(&id)?;
         self.sums.remove(&lane);
-        self.pool = Group::pool(&self.pool.name, self.pool.sources.clone(), self.host, self.sums)
-            .expect(
-                "only a size from the host depends on the lanes, and it conflicts with nothing",
-            );
+        self.pool = Group::pool(
+            &self.pool.name,
+            self.pool.sources.clone(),
+            self.host,
+            self.sums.guaranteed_threads,
+        )
+        .expect("only a size from the host depends on the lanes, and it conflicts with nothing");
         Some(lane)
     }
 
@@ -170,14 +118,10 @@ impl Family {
         changes: &Settings,
     ) -> Result<Plan, BuildError> {
         changes.check(name)?;
-        let changed = |sources: &Sources| Sources {
-            reconfigured: changes.over(&sources.reconfigured),
-            ..sources.clone()
-        };
         if id != POOL {
-            return self.plan_for_lane(id, name, changed);
+            return self.plan_for_lane(id, name, |sources| sources.reconfigured(changes));
         }
-        let pool = changed(&self.pool.sources);
+        let pool = self.pool.sources.reconfigured(changes);
         if changes.inherited() == Settings::default() {
             return self.plan(name, pool, []);
         }
@@ -196,12 +140,16 @@ impl Family {
         if id != POOL {
             return self.plan_for_lane(id, name, |sources| sources.reloaded(&config));
         }
-        let old_config = &self.pool.sources.config;
+        let old_config = self.pool.sources.config();
         let lanes = self.lanes.iter().map(|(id, lane)| {
             let Group { name, sources, .. } = &**lane;
             // A lane that the file says nothing about keeps what `reconfigure` gave it.
             let has_entry = config.entry(name).or(old_config.entry(name)).is_some();
-            (*id, name, if has_entry { sources.reloaded(&sources.config) } else { sources.clone() })
+            (
+                *id,
+                name,
+                if has_entry { sources.reloaded(sources.config()) } else { sources.clone() },
+            )
         });
         self.plan(name, self.pool.sources.reloaded(&config), lanes)
     }
@@ -226,7 +174,9 @@ impl Family {
     ) -> Result<Plan, BuildError> {
         // Before the lanes, or one of them would be blamed for a value that it only inherits.
         let fixed =
-            Group::pool(&self.pool.name, pool.clone(), self.host, self.sums)?.resolved.fixed;
+            Group::pool(&self.pool.name, pool.clone(), self.host, self.sums.guaranteed_threads)?
+                .resolved
+                .fixed;
         check_unchanged(&self.pool.resolved.fixed, &fixed, &self.pool.name)?;
         let mut sums = self.sums;
         let mut lanes = BTreeMap::new();
@@ -239,7 +189,7 @@ impl Family {
             sums.add(&lane);
             lanes.insert(id, lane);
         }
-        let pool = Group::pool(&self.pool.name, pool, self.host, sums)?;
+        let pool = Group::pool(&self.pool.name, pool, self.host, sums.guaranteed_threads)?;
         let plan = Plan { pool, lanes, sums };
         self.check_guarantees(asker, &plan)?;
         Ok(plan)
@@ -268,8 +218,8 @@ impl Family {
 
     /// Returns the groups that the plan replaced, which may hold users' handlers.
     pub(super) fn commit(&mut self, plan: Plan) -> Vec<Group> {
-        if !Arc::ptr_eq(&plan.pool.sources.config, &self.pool.sources.config) {
-            self.unused_entries = self.unused_in(&plan.pool.sources.config);
+        if !Arc::ptr_eq(plan.pool.sources.config(), self.pool.sources.config()) {
+            self.unused_entries = self.unused_in(plan.pool.sources.config());
         }
         self.sums = plan.sums;
         let mut replaced = vec![std::mem::replace(&mut self.pool, plan.pool)];
@@ -277,14 +227,6 @@ impl Family {
             replaced.extend(self.lanes.insert(id, Box::new(lane)).map(|old| *old));
         }
         replaced
-    }
-
-    /// Whether the pool fills its queue first only because its config names `core_threads`.
-    pub(super) fn config_selects_queue_first(&self) -> bool {
-        let sources = &self.pool.sources;
-        sources.config.settings.core_threads.is_some()
-            && sources.in_code.core_threads.is_none()
-            && sources.named().growth.is_none()
     }
 
     pub(super) fn unused_entries(&self) -> Vec<Name> {
@@ -295,7 +237,7 @@ impl Family {
     fn unused_in(&self, config: &PoolConfig) -> BTreeSet<String> {
         let live = BTreeSet::from_iter(self.lanes.values().map(|lane| &*lane.name));
         let was_used = |lane: &str| {
-            self.pool.sources.config.entry(lane).is_some() && !self.unused_entries.contains(lane)
+            self.pool.sources.config().entry(lane).is_some() && !self.unused_entries.contains(lane)
         };
         let names = config.entries().map(|(lane, _)| lane);
         names.filter(|lane| !live.contains(lane) && !was_used(lane)).map(str::to_owned).collect()
@@ -311,5 +253,111 @@ impl Family {
              correct the name, or remove the entry"
         );
         Err(BuildError::new(NotAllowed, &self.pool.name, problem))
+    }
+}
+
+#[cfg(all(test, not(offlane_loom)))]
+mod tests {
+    use super::*;
+    use crate::config::resolve::Preset;
+    use crate::model::Shedding;
+    use crate::runtime::RejectionPolicy;
+
+    fn sources(settings: Settings) -> Sources {
+        Sources::new(settings, PoolConfig::default())
+    }
+
+    /// `cpu_bound` on one CPU.
+    fn family(settings: Settings) -> Family {
+        let host = Host { preset: Preset { host_threads: Some(1), keeps_threads: true }, cpus: 1 };
+        Family::new(host, &sources(settings)).unwrap()
+    }
+
+    fn reconfigure(family: &mut Family, id: Id, changes: &Settings) -> Vec<Id> {
+        let plan = family.plan_reconfigure(id, &family.get(id).unwrap().name, changes).unwrap();
+        let ids = plan.ids();
+        family.commit(plan);
+        ids
+    }
+
+    fn guarantee(count: usize) -> Settings {
+        Settings { guaranteed_threads: Some(count), ..Settings::default() }
+    }
+
+    #[test]
+    fn one_cpu_makes_room_for_guarantees_and_never_spins() {
+        let mut family = family(Settings::default());
+        let pool = |family: &Family| {
+            let limits = family.pool.resolved.limits;
+            (limits.core_threads, limits.max_threads, limits.spin)
+        };
+        let lane = family.add_lane(&sources(guarantee(1))).unwrap();
+        assert_eq!(pool(&family), (2, 2, false));
+        family.remove_lane(lane);
+        assert_eq!(pool(&family), (1, 1, false));
+    }
+
+    #[test]
+    fn guarantees_without_a_limit_add_up() {
+        let mut family = family(Settings::default());
+        let lane = family.add_lane(&sources(guarantee(usize::MAX))).unwrap();
+        for count in [0, 1, usize::MAX] {
+            assert_eq!(family.add_lane(&sources(guarantee(count))).unwrap_err().kind(), Conflict);
+        }
+        family.remove_lane(lane);
+        assert_eq!(family.pool.resolved.limits.max_threads, 1);
+    }
+
+    #[test]
+    fn a_change_to_one_of_ten_thousand_lanes_visits_no_other_and_none_leaves_a_trace() {
+        let mut family = family(Settings::default());
+        let lane = sources(guarantee(1));
+        let lanes = Vec::from_iter((0..10_000).map(|_| family.add_lane(&lane).unwrap()));
+        let changes = Settings { queue_capacity: Some(5), ..Settings::default() };
+        for &id in &lanes {
+            assert_eq!(reconfigure(&mut family, id, &changes), [POOL, id]);
+        }
+        let not_inherited = Settings { spin: Some(false), ..Settings::default() };
+        assert_eq!(reconfigure(&mut family, POOL, &not_inherited), [POOL]);
+        assert!(lanes.into_iter().all(|id| family.remove_lane(id).is_some()));
+        assert!(family.lanes.is_empty() && family.sums.guaranteed_threads == 0);
+    }
+
+    #[test]
+    fn shedding_needs_no_setting_and_yields_to_a_named_rule() {
+        let none = Settings::default;
+        let capacity = || Settings { queue_capacity: Some(1024), ..none() };
+        let cases = [
+            (none(), Shedding::AtFirstPoll),
+            (Settings { max_bytes: Some(1), ..none() }, Shedding::AtFirstPoll),
+            (capacity(), Shedding::Off),
+            (
+                Settings { rejection_policy: Some(RejectionPolicy::Abort.into()), ..none() },
+                Shedding::Off,
+            ),
+            (Settings { auto_shed: Some(false), ..none() }, Shedding::Off),
+            (Settings { auto_shed: Some(true), ..capacity() }, Shedding::AtSubmission),
+        ];
+        for (settings, expected) in cases {
+            let mut reconfigured = family(none());
+            let mut built = family(settings.clone());
+            let lane = reconfigured.add_lane(&sources(none())).unwrap();
+            assert_eq!(built.add_lane(&sources(none())), Ok(lane));
+            reconfigure(&mut reconfigured, POOL, &settings);
+            for family in [built, reconfigured] {
+                let shedding = |id: Id| family.get(id).unwrap().resolved.limits.shedding;
+                assert_eq!([POOL, lane].map(shedding), [expected; 2], "{settings:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_lane_has_its_pools_limit_on_futures() {
+        let mut family = family(Settings::default());
+        let lane = family.add_lane(&sources(Settings::default())).unwrap();
+        let max_futures = |family: &Family| family.get(lane).unwrap().resolved.limits.max_futures;
+        assert_eq!(max_futures(&family), 10_000);
+        reconfigure(&mut family, POOL, &Settings { max_futures: Some(7), ..Settings::default() });
+        assert_eq!(max_futures(&family), 7);
     }
 }

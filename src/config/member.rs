@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
-use super::family::{Family, Id, POOL, Plan, Sources};
+use super::family::{Family, Id, POOL, Plan};
+use super::group::Sources;
 use super::pool_config::PoolConfig;
 use super::resolve::{Host, Preset, Resolved, name_in};
 use super::settings::{Scope, Settings};
@@ -54,11 +55,12 @@ impl Member {
             return Err(BuildError::new(BuildErrorKind::InvalidValue, &name, problem));
         }
         let has_entries = config.entries().next().is_some();
-        let family = Family::new(Host::new(preset), &Sources::new(settings, config))?;
+        let sources = Sources::new(settings, config);
+        let family = Family::new(Host::new(preset), &sources)?;
         let (name, resolved) = settings_of(&family, POOL);
         let events = Events::new(&name);
         events.configured(None, &resolved.limits);
-        if family.config_selects_queue_first() {
+        if sources.config_selects_queue_first() {
             events.growth_order_changed(&resolved.limits);
         }
         let state = Arc::new(Mutex::new(State { family, running: BTreeMap::new() }));
@@ -131,16 +133,14 @@ impl Member {
         let state = self.state.lock();
         let plan = state.family.plan_reload(self.id, self.name(), config)?;
         let old_growth = settings_of(&state.family, POOL).1.limits.growth;
+        let has_new_order =
+            old_growth != Growth::QueueFirst && plan.pool().sources.config_selects_queue_first();
+        let limits = plan.pool().resolved.limits;
         self.commit(state, plan);
+        if has_new_order {
+            Events::new(self.name()).growth_order_changed(&limits);
+        }
         if self.id == POOL {
-            let state = self.state.lock();
-            let limits = settings_of(&state.family, POOL).1.limits;
-            let has_new_order =
-                old_growth != Growth::QueueFirst && state.family.config_selects_queue_first();
-            drop(state);
-            if has_new_order {
-                Events::new(self.name()).growth_order_changed(&limits);
-            }
             warn_of_unused_entries(&self.state);
         }
         Ok(())

@@ -27,6 +27,8 @@ pub(super) struct Kind<T> {
     expected: &'static str,
     read: fn(&str) -> Result<T, Refusal>,
     pub(super) write: fn(&T) -> Written<'static>,
+    /// A name keeps its spaces, and `007` in YAML its zeros.
+    is_verbatim: bool,
 }
 
 #[derive(Serialize)]
@@ -39,44 +41,42 @@ pub(super) enum Written<'a> {
 }
 
 pub(super) const TEXT: Kind<String> = Kind {
-    expected: "text",
-    read: |text| Ok(text.to_owned()),
-    write: |text| Written::Text(text.clone()),
+    is_verbatim: true,
+    ..Kind::new("text", |text| Ok(text.to_owned()), |text| Written::Text(text.clone()))
 };
 
 pub(super) const FLAG: Kind<bool> =
-    Kind { expected: "a boolean: true or false", read: flag, write: |flag| Written::Flag(*flag) };
+    Kind::new("a boolean: true or false", flag, |flag| Written::Flag(*flag));
 
-pub(super) const COUNT: Kind<usize> = Kind {
-    expected: r#"a whole number from 0 up, or "unbounded""#,
-    read: |text| limit(text, text::whole_number),
-    write: write_limit,
-};
+pub(super) const COUNT: Kind<usize> = Kind::new(
+    r#"a whole number from 0 up, or "unbounded""#,
+    |text| limit(text, text::whole_number),
+    write_limit,
+);
 
-pub(super) const SIZE: Kind<usize> = Kind {
-    expected: r#"a number of bytes, or a size such as "8 MiB" or "8 MB""#,
-    read: text::bytes,
-    write: write_number,
-};
+pub(super) const SIZE: Kind<usize> = Kind::new(
+    r#"a number of bytes, or a size such as "8 MiB" or "8 MB""#,
+    text::bytes,
+    write_number,
+);
 
-pub(super) const SIZE_LIMIT: Kind<usize> = Kind {
-    expected: r#"a number of bytes, a size such as "256 MiB" or "256 MB", or "unbounded""#,
-    read: |text| limit(text, text::bytes),
-    write: write_limit,
-};
+pub(super) const SIZE_LIMIT: Kind<usize> = Kind::new(
+    r#"a number of bytes, a size such as "256 MiB" or "256 MB", or "unbounded""#,
+    |text| limit(text, text::bytes),
+    write_limit,
+);
 
-pub(super) const WEIGHT: Kind<u32> = Kind {
-    expected: "a whole number from 1 up",
-    read: |text| u32::try_from(text::whole_number(text)?).map_err(|_| TOO_LARGE),
-    write: |weight| Written::Number(u64::from(*weight)),
-};
+pub(super) const WEIGHT: Kind<u32> = Kind::new(
+    "a whole number from 1 up",
+    |text| u32::try_from(text::whole_number(text)?).map_err(|_| TOO_LARGE),
+    |weight| Written::Number(u64::from(*weight)),
+);
 
 /// How long something lasts. Here "off" could mean zero or for ever, so it is not read.
-pub(super) const SPAN: Kind<Duration> = Kind {
-    expected: r#"a duration with its unit, such as "30s" or "250ms", or "never""#,
-    read: span,
-    write: |span| write_span(*span, NEVER),
-};
+pub(super) const SPAN: Kind<Duration> =
+    Kind::new(r#"a duration with its unit, such as "30s" or "250ms", or "never""#, span, |span| {
+        write_span(*span, NEVER)
+    });
 
 /// A span that is written `"unbounded"`, because "never" reads as its opposite.
 pub(super) const GRACE: Kind<Duration> = Kind {
@@ -89,18 +89,18 @@ pub(super) const GRACE: Kind<Duration> = Kind {
 pub(super) const THRESHOLD: Kind<Duration> =
     Kind { read: |text| if is_off(text) { Ok(Duration::MAX) } else { span(text) }, ..SPAN };
 
-pub(super) const GROWTH: Kind<Growth> = Kind {
-    expected: r#""queue_first" or "threads_first""#,
-    read: |text| by_name(text, growths()),
-    write: |growth| write_name(growth, growths()),
-};
+pub(super) const GROWTH: Kind<Growth> = Kind::new(
+    r#""queue_first" or "threads_first""#,
+    |text| by_name(text, growths()),
+    |growth| write_name(growth, growths()),
+);
 
-pub(super) const POLICY: Kind<Policy> = Kind {
-    expected: r#""abort", "caller_runs", "discard" or "discard_oldest""#,
+pub(super) const POLICY: Kind<Policy> = Kind::new(
+    r#""abort", "caller_runs", "discard" or "discard_oldest""#,
     // The JDK's classes end in `Policy`.
-    read: |text| by_name(text.to_lowercase().trim_end_matches("policy"), policies()),
-    write: |policy| write_name(policy, policies()),
-};
+    |text| by_name(text.to_lowercase().trim_end_matches("policy"), policies()),
+    |policy| write_name(policy, policies()),
+);
 
 fn growths() -> Vec<(&'static str, Growth)> {
     vec![("queue_first", Growth::QueueFirst), ("threads_first", Growth::ThreadsFirst)]
@@ -116,13 +116,16 @@ fn policies() -> Vec<(&'static str, Policy)> {
 }
 
 impl<T> Kind<T> {
-    /// A name keeps its spaces, and `007` in YAML its zeros.
-    fn is_verbatim(&self) -> bool {
-        self.expected == TEXT.expected
+    const fn new(
+        expected: &'static str,
+        read: fn(&str) -> Result<T, Refusal>,
+        write: fn(&T) -> Written<'static>,
+    ) -> Self {
+        Self { expected, read, write, is_verbatim: false }
     }
 
     fn parse<E: de::Error>(self, text: &str, found: Unexpected<'_>) -> Result<Option<T>, E> {
-        match (self.read)(if self.is_verbatim() { text } else { text.trim() }) {
+        match (self.read)(if self.is_verbatim { text } else { text.trim() }) {
             Ok(value) => Ok(Some(value)),
             Err(Refusal::Unreadable) => Err(E::invalid_value(found, &self)),
             Err(Refusal::Because(cause)) => Err(E::custom(format_args!(
@@ -150,11 +153,7 @@ impl<'de, T> Visitor<'de> for Kind<T> {
     }
 
     fn visit_some<D: Deserializer<'de>>(self, value: D) -> Result<Option<T>, D::Error> {
-        if self.is_verbatim() {
-            value.deserialize_string(self)
-        } else {
-            value.deserialize_any(self)
-        }
+        if self.is_verbatim { value.deserialize_string(self) } else { value.deserialize_any(self) }
     }
 
     fn visit_bool<E: de::Error>(self, flag: bool) -> Result<Option<T>, E> {
