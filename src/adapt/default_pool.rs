@@ -130,3 +130,14 @@ impl fmt::Display for SetDefaultPoolError {
 }
 
 impl Error for SetDefaultPoolError {}
+
+#[cfg(all(test, not(offlane_loom)))]
+mod tests {
+    use crate::model::Shedding;
+
+    #[test]
+    fn the_built_in_pool_sheds_nothing_as_tokios_does_not() {
+        let shedding = super::default_pool().pool().read(|state, id| state.limits(id).shedding);
+        assert_eq!(shedding, Shedding::Off);
+    }
+}

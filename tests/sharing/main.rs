@@ -10,6 +10,7 @@ mod deadlines;
 #[cfg(feature = "tracing")]
 mod events;
 mod fixtures;
+mod inheritance;
 mod joins;
 mod key_limits;
 mod keys;
@@ -20,6 +21,7 @@ mod lanes;
 mod listing;
 mod pending;
 mod scale;
+mod starved_lanes;
 mod thread_time;
 mod together;
 mod waiting;

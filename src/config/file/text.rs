@@ -23,14 +23,15 @@ pub(super) fn is_one_of(text: &str, words: &[&str]) -> bool {
     text.starts_with(char::is_alphanumeric) && words.iter().any(|it| letters(it) == letters(text))
 }
 
-/// The usual ways to write a `snake_case` key: in lower, upper, camel or title case, with each joint.
+/// The usual ways to write a `snake_case` key: each letter case, with each joint.
 pub(super) fn spellings(key: &str) -> Vec<String> {
     let title = Vec::from_iter(key.split('_').map(|word| word[..1].to_uppercase() + &word[1..]));
     let mut spellings = Vec::new();
     for joint in ["_", "-", "", " "] {
         let title = title.join(joint);
         let camel = format!("{}{}", &key[..1], &title[1..]);
-        spellings.extend([title.to_lowercase(), title.to_uppercase(), camel, title]);
+        let sentence = format!("{}{}", &title[..1], title[1..].to_lowercase());
+        spellings.extend([title.to_lowercase(), title.to_uppercase(), camel, sentence, title]);
     }
     spellings
 }

@@ -3,7 +3,7 @@
 use offlane::{PoolConfig, ThreadPoolExecutor};
 use serde::{Deserialize, Serialize};
 
-use super::{EVERY_KEY, WITH_LANES, config};
+use super::{EVERY_KEY, WITH_FUTURES, WITH_LANES, config};
 
 #[test]
 fn every_key_is_read_and_survives_a_round_trip() {
@@ -17,6 +17,25 @@ fn every_key_is_read_and_survives_a_round_trip() {
     let stats = ThreadPoolExecutor::builder().config(&parsed).build().unwrap().stats();
     assert_eq!((&*stats.name, stats.core_threads, stats.max_threads), ("thumbs", 2, 8));
     assert_eq!(stats.queue_capacity, 64);
+}
+
+#[test]
+fn the_third_pinned_file_is_read_and_builds() {
+    let parsed = config(WITH_FUTURES);
+    assert_eq!(toml::Table::try_from(&parsed).unwrap(), WITH_FUTURES.parse().unwrap());
+    let pool = ThreadPoolExecutor::builder().config(&parsed).build().unwrap();
+    let _feeds = pool.lane("feeds").build().unwrap();
+    pool.check_lanes(&parsed).unwrap();
+    let without_daemon = pool.check_reload(&config("name = 'async'")).unwrap_err();
+    assert!(without_daemon.to_string().contains("daemon cannot change"), "{without_daemon}");
+}
+
+#[test]
+fn a_name_is_taken_as_it_is_written() {
+    for (yaml, name) in [("name: 007", "007"), ("name: ' a '", " a "), ("name: 1.0", "1.0")] {
+        let read: PoolConfig = serde_yaml_ng::from_str(yaml).unwrap();
+        assert_eq!(ThreadPoolExecutor::builder().config(&read).build().unwrap().name(), name);
+    }
 }
 
 #[test]
@@ -73,7 +92,9 @@ fn every_format_reads_back_what_it_wrote() {
         shed_load = '1ns'\nmax_queue_wait = '1500us'\nkeep_delayed_at_shutdown = 'never'";
     let odd_lanes = "[lanes]\n'' = {}\n42.weight = 4294967295\nnull.max_bytes = 'unbounded'\n\
         \"a.b \\\"é\\n\".max_bytes = '18446744073709551614'\nlanes.auto_shed = false";
-    for text in [EVERY_KEY, WITH_LANES, extremes, odd_lanes, "[lanes]", "spin = true", ""] {
+    for text in
+        [EVERY_KEY, WITH_LANES, WITH_FUTURES, extremes, odd_lanes, "[lanes]", "spin = true", ""]
+    {
         let original = config(text);
         let ron = ron::ser::PrettyConfig::new().struct_names(true);
         let copies: [PoolConfig; 7] = [
@@ -115,6 +136,35 @@ fn a_flattened_config_leaves_its_neighbours_keys_alone() {
 
     let typo = toml::from_str::<Both<PoolConfig, Address>>("port = 80\nmax_treads = 1");
     assert!(typo.unwrap_err().message().contains("unknown field `max_treads`"));
+}
+
+#[test]
+fn a_key_is_the_same_in_every_style_and_two_of_them_are_an_error() {
+    #[derive(Debug, Deserialize)]
+    struct Lenient {
+        #[serde(flatten)]
+        pool: PoolConfig,
+    }
+    type Reader = fn(&str) -> Result<PoolConfig, toml::de::Error>;
+    let readers: [Reader; 2] =
+        [|text| toml::from_str(text), |text| toml::from_str(text).map(|it: Lenient| it.pool)];
+    let clean = config("max_running_per_key = 8\nlanes.Login.max_running_per_key = 2");
+    for key in [
+        "max-running-per-key",
+        "maxRunningPerKey",
+        "MAX_RUNNING_PER_KEY",
+        "MAX-RUNNING-PER-KEY",
+        "MaxRunningPerKey",
+        "Max_running_per_key",
+        "maxrunningperkey",
+        "'Max running per key'",
+    ] {
+        for read in readers {
+            assert_eq!(read(&format!("{key} = 8\nLanes.Login.{key} = 2")).unwrap(), clean, "{key}");
+            let twice = read(&format!("max_running_per_key = 8\n{key} = 8")).unwrap_err();
+            assert!(twice.message().contains("duplicate field `max_running_per_key`"), "{twice}");
+        }
+    }
 }
 
 #[test]

@@ -80,6 +80,38 @@ fn a_reload_reaches_namesakes_and_later_lanes_and_spares_those_it_never_named() 
 }
 
 #[test]
+fn a_lane_follows_its_pools_reload_where_it_names_nothing() {
+    let pool = cpu("queue_capacity = 4\nlanes.in_file.queue_capacity = 2");
+    let in_code = pool.lane("in code").queue_capacity(1).build().unwrap();
+    let lanes = [lane(&pool, "bare"), lane(&pool, "in_file"), in_code];
+    let capacities = || lanes.each_ref().map(|lane| lane.stats().queue_capacity);
+    assert_eq!(capacities(), [4, 2, 1]);
+    pool.reload(&config("queue_capacity = 5")).unwrap();
+    assert_eq!(capacities(), [5, 5, 1]);
+    pool.reload(&config("")).unwrap();
+    assert_eq!(capacities(), [1024, 1024, 1]);
+}
+
+#[test]
+fn a_reload_grows_a_pool_past_its_guarantees_unless_it_names_the_size() {
+    let pool = Builder::cpu_bound().build().unwrap();
+    let cpus = pool.stats().max_threads;
+    let _lanes = ["login", "plain"].map(|name| lane(&pool, name));
+    let guarantee = format!("lanes.login.guaranteed_threads = {cpus}");
+    pool.reload(&config(&guarantee)).unwrap();
+    let error = pool.reload(&config(&format!("max_threads = {cpus}\n{guarantee}"))).unwrap_err();
+    assert!(error.to_string().contains(r#"lane "plain" could never run a job"#), "{error}");
+    assert_eq!(pool.stats().max_threads, cpus + 1);
+    pool.reload(&config("")).unwrap();
+    assert_eq!(pool.stats().max_threads, cpus);
+}
+
+#[test]
+fn an_entry_may_say_that_its_priority_is_not_low() {
+    lane(&cpu("lanes.a.low_os_priority = false"), "a");
+}
+
+#[test]
 fn a_reload_acts_on_a_lanes_jobs_and_gives_its_handler_back() {
     watchdog(|| {
         let pool = cpu("lanes.a = { max_threads = 1, max_bytes = 10, rejection_policy = 'abort' }");

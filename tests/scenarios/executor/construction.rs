@@ -119,6 +119,20 @@ fn a_refused_setting_is_named_with_its_fix() {
 }
 
 #[test]
+fn a_stack_too_small_to_be_meant_is_refused_and_the_smallest_runs_a_job_that_panics() {
+    watchdog(|| {
+        for bytes in [0, 512, 8192, (64 << 10) - 1] {
+            let error = builder().stack_size(bytes).build().unwrap_err().to_string();
+            assert!(error.contains(&format!("stack_size is {bytes} bytes")), "{error}");
+            assert!(error.contains(r#""512 KiB""#), "{error}");
+        }
+        let pool = builder().stack_size(64 << 10).build().unwrap();
+        let job = pool.submit(|| std::panic::resume_unwind(Box::new(format!("{:?}", 0.1))));
+        assert_eq!(error_kind::<()>(job), ErrorKind::Panicked);
+    });
+}
+
+#[test]
 fn the_largest_values_mean_no_limit() {
     watchdog(|| {
         for core in [0, 1, 1 << 29, usize::MAX] {

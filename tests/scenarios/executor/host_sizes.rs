@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use offlane::{BuildErrorKind, Builder, ThreadPoolExecutor};
 
+use crate::support::{occupy, watchdog};
+
 /// More threads than any preset takes from any host.
 const MANY: usize = 100_000;
 
@@ -83,6 +85,33 @@ fn a_core_size_that_went_down_with_the_max_goes_up_with_it() {
     let pool = Builder::cpu_bound().max_threads(1).build().unwrap();
     pool.reconfigure(|change| change.max_threads(MANY)).unwrap();
     assert_eq!(sizes(&pool), (MANY, MANY));
+}
+
+#[test]
+fn a_higher_max_on_a_fixed_pool_runs_more_jobs_at_once() {
+    watchdog(|| {
+        let fixed = || Builder::fixed(2).build().unwrap();
+        let mut pools = vec![Builder::fixed(2).max_threads(8).build().unwrap(), fixed()];
+        pools[1].reconfigure(|change| change.max_threads(8)).unwrap();
+        #[cfg(feature = "serde")]
+        {
+            let config = toml::from_str("max_threads = 8").unwrap();
+            pools.extend([fixed(), Builder::fixed(2).config(&config).build().unwrap()]);
+            pools[2].reload(&config).unwrap();
+        }
+        while let Some(pool) = pools.pop() {
+            let _busy = occupy(&pool, 8);
+        }
+    });
+}
+
+#[test]
+fn a_core_size_named_later_takes_no_threads_from_a_pool_that_grows_first() {
+    watchdog(|| {
+        let pool = Builder::io_bound().build().unwrap();
+        pool.reconfigure(|change| change.core_threads(1)).unwrap();
+        let _busy = occupy(&pool, 4);
+    });
 }
 
 #[test]
