@@ -184,13 +184,6 @@ impl JobBuilder<'_> {
         self
     }
 
-    /// For a job that may wait for ever on something outside: its runtime's end does not wait for it.
-    #[allow(dead_code, reason = "for bridges")]
-    pub(crate) fn without_hold(mut self) -> Self {
-        self.options.holds_runtime = false;
-        self
-    }
-
     /// Runs the job outside the submitter's `tracing` span. For background work, which would keep
     /// a request's span open until it ends. A job that runs on its caller, or inside a
     /// `blocking_join`, is still within whatever span that thread has entered.

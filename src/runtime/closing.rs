@@ -70,6 +70,10 @@ impl Shared {
 }
 
 impl Pool {
+    pub(crate) fn is_daemon(&self) -> bool {
+        self.shared.settings.daemon
+    }
+
     /// Nobody drops the default pool, so its workers end with the last runtime that used it.
     pub(crate) fn mark_as_default(&self) {
         self.shared.is_default.store(!self.shared.settings.daemon, Relaxed);

@@ -29,7 +29,7 @@ pub(crate) use cancellation::{deadline_of, set_deadline};
 pub(crate) use cell::{Cell, Job};
 pub(crate) use context::{ContextHook, SubmitContext, context_hook};
 pub(crate) use header::{ABORTED, DROPS_ELSEWHERE, HELD, Header, NO_HOLD};
-pub(crate) use hold::{Closer, Runtime, RuntimeId, on_thread};
+pub(crate) use hold::{ClockHold, Closer, Runtime, RuntimeId, on_thread};
 pub(crate) use join_spin::expect_result;
 pub(crate) use nesting::{discard, shallow};
 pub(crate) use run::{JobHooks, RunContext};

@@ -37,15 +37,15 @@ fn survives_the_exit(program: fn(PathBuf)) {
 /// Fills the pool for long enough that an exit which does not wait comes first.
 fn delay_the_pool() {
     let job = offlane::default_pool().job().bypass_queue_limit();
-    job.execute(|| thread::sleep(Duration::from_millis(200))).unwrap();
+    // From outside the runtime, or that would wait for this job too.
+    let delay = move || job.execute(|| thread::sleep(Duration::from_millis(200))).unwrap();
+    thread::spawn(delay).join().unwrap();
 }
 
 async fn write_late(path: &Path) -> File {
     let mut file = File::create(path).await.unwrap();
     delay_the_pool();
-    for chunk in pattern(LENGTH).chunks(100) {
-        file.write_all(chunk).await.unwrap();
-    }
+    file.write_all(&pattern(LENGTH)).await.unwrap();
     file
 }
 
@@ -121,10 +121,20 @@ fn from_a_task_that_the_shutdown_drops() {
     survives_the_exit(program);
 }
 
-#[cfg(unix)]
 #[test]
-fn from_a_thread_with_no_runtime() {
-    survives_the_exit(|path| {
-        thread::spawn(move || drop(futures::executor::block_on(write_late(&path)))).join().unwrap();
-    });
+fn from_the_destructor_of_a_writer_that_a_task_still_has() {
+    #[tokio::main]
+    async fn program(path: PathBuf) {
+        let file = std::fs::File::create(path).unwrap();
+        let mut buffered = std::io::BufWriter::with_capacity(2 * LENGTH, file);
+        std::io::Write::write_all(&mut buffered, &pattern(LENGTH)).unwrap();
+        delay_the_pool();
+        let writer = offlane::default_pool().writer(buffered);
+        let slow_to_drop = OnDrop::new(move || {
+            thread::sleep(Duration::from_millis(20));
+            drop(writer);
+        });
+        tokio::spawn(std::future::pending().map(|()| drop(slow_to_drop)));
+    }
+    survives_the_exit(program);
 }

@@ -2,14 +2,15 @@
 
 #![cfg_attr(not(feature = "fs"), allow(dead_code, reason = "most tests need the feature"))]
 
-use std::io;
 use std::path::PathBuf;
 use std::pin::pin;
+use std::process::Command;
+use std::{env, io, thread};
 
 use offlane::{Builder, ErrorKind, JoinError, ThreadPoolExecutor};
 use tempfile::TempDir;
 
-use crate::support::{Occupied, occupy, wait_until};
+use crate::support::{Occupied, occupy, wait_until, watchdog};
 
 /// One thread and no queue.
 pub fn narrow() -> Builder {
@@ -59,4 +60,26 @@ pub fn pool_error<T>(result: io::Result<T>) -> ErrorKind {
     let error = result.err().expect("the call succeeded");
     assert_eq!(error.kind(), io::ErrorKind::Other);
     error.downcast::<JoinError>().unwrap().kind()
+}
+
+/// A command that runs the calling test alone.
+pub fn this_test() -> Command {
+    let program = env::current_exe().unwrap();
+    let mut command = Command::new(if cfg!(unix) { "sh".as_ref() } else { program.as_path() });
+    if cfg!(unix) {
+        // A write past the limit on a file's size is then an error, and does not end the process.
+        command.args(["-c", r#"trap '' XFSZ; exec "$0" "$@""#]).arg(&program);
+    }
+    command.args(["--exact", thread::current().name().unwrap()]);
+    command
+}
+
+/// For a test that changes something about its whole process.
+pub fn in_a_child(test: fn()) {
+    if env::var_os("OFFLANE_IN_CHILD").is_some() {
+        return watchdog(test);
+    }
+    let output = this_test().env("OFFLANE_IN_CHILD", "1").output().unwrap();
+    let text = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && text.contains("1 passed"), "{text}");
 }

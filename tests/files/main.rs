@@ -12,16 +12,20 @@ mod fixtures;
 mod iter;
 mod produce;
 
+#[cfg(all(feature = "fs", unix))]
+mod differential;
 #[cfg(feature = "fs")]
 mod exit;
 #[cfg(feature = "fs")]
-mod model;
+mod holds;
+#[cfg(feature = "fs")]
+mod job_options;
+#[cfg(feature = "fs")]
+mod lost_writes;
 #[cfg(feature = "fs")]
 mod parity;
 #[cfg(feature = "fs")]
 mod pools;
-#[cfg(feature = "fs")]
-mod read_ahead;
 #[cfg(feature = "fs")]
 mod reader;
 #[cfg(all(feature = "fs", target_os = "linux"))]

@@ -2,10 +2,12 @@
 
 use std::fmt::Debug;
 use std::io::{self, IoSlice, Read, SeekFrom};
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::time::{Duration, UNIX_EPOCH};
 
 use tempfile::TempDir;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncSeekExt, AsyncWriteExt, BufReader, BufWriter};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncSeek, AsyncSeekExt, AsyncWriteExt};
+use tokio::io::{BufReader, BufWriter};
 
 use crate::fixtures::{file_with, pattern};
 use crate::support::watchdog_async;
@@ -13,12 +15,135 @@ use crate::support::watchdog_async;
 #[test]
 fn the_types_have_the_same_traits() {
     fn plain<T: Debug + Send + Sync + Unpin + 'static>() {}
+    fn unwinds<T: UnwindSafe>() {}
+    fn shared_unwinds<T: UnwindSafe + RefUnwindSafe>() {}
     fn options<T: Clone + Default>() {}
 
     plain::<(fs::File, fs::ReadDir, fs::DirEntry, fs::DirBuilder)>();
     plain::<(fs::OpenOptions, fs::FileTimes)>();
+    unwinds::<fs::File>();
+    shared_unwinds::<(fs::DirEntry, fs::DirBuilder, fs::OpenOptions, fs::FileTimes)>();
     options::<(fs::OpenOptions, fs::FileTimes)>();
     assert!(format!("{:?}", fs::DirBuilder::default()).starts_with("DirBuilder"));
+}
+
+#[test]
+fn calls_do_nothing_until_polled_and_can_be_spawned() {
+    watchdog_async(async {
+        let (directory, path) = file_with("text");
+        drop(fs::remove_file(&path));
+        drop(fs::File::create(&path));
+        let file = tokio::spawn(fs::File::open(path.clone())).await.unwrap().unwrap();
+        drop(file.set_len(0));
+        let length = tokio::spawn(async move {
+            file.sync_all().await?;
+            let entry = fs::read_dir(directory.path()).await?.next_entry().await?.unwrap();
+            io::Result::Ok(entry.metadata().await?.len())
+        });
+        assert_eq!(length.await.unwrap().unwrap(), 4);
+    });
+}
+
+#[test]
+fn a_read_sees_a_change_from_outside_at_once() {
+    watchdog_async(async {
+        let (_directory, path) = file_with([b'a'; 4096]);
+        let mut file = fs::File::open(&path).await.unwrap();
+        for byte in b'b'..=b'z' {
+            std::fs::write(&path, [byte; 4096]).unwrap();
+            assert_eq!(file.read_u8().await.unwrap(), byte);
+        }
+        std::fs::write(&path, "").unwrap();
+        assert_eq!(file.read(&mut [0; 2048]).await.unwrap(), 0);
+    });
+}
+
+#[test]
+fn twins_that_read_at_once_get_each_record_once_while_the_file_grows() {
+    const RECORDS: u64 = 3000;
+
+    watchdog_async(async {
+        let (_directory, path) = file_with("");
+        let first = fs::File::open(&path).await.unwrap();
+        let second = first.try_clone().await.unwrap();
+        let mut log = fs::File::options().append(true).open(&path).await.unwrap();
+        let is_complete = std::sync::atomic::AtomicBool::new(false);
+        let append = async {
+            for record in 0..RECORDS {
+                log.write_u64(record).await.unwrap();
+            }
+            log.flush().await.unwrap();
+            is_complete.store(true, std::sync::atomic::Ordering::SeqCst);
+        };
+        let read = async |mut file: fs::File| {
+            let mut records = Vec::new();
+            loop {
+                let was_complete = is_complete.load(std::sync::atomic::Ordering::SeqCst);
+                match file.read_u64().await {
+                    Ok(record) => records.push(record),
+                    Err(_) if was_complete => return records,
+                    Err(_) => {}
+                }
+            }
+        };
+        let (mut records, others, ()) = tokio::join!(read(first), read(second), append);
+        records.extend(others);
+        records.sort_unstable();
+        assert!(records.into_iter().eq(0..RECORDS));
+    });
+}
+
+#[test]
+fn an_entry_shows_a_change_made_just_before_it_is_asked() {
+    watchdog_async(async {
+        let root = TempDir::new().unwrap();
+        let paths = Vec::from_iter((0..100).map(|number| root.path().join(number.to_string())));
+        paths.iter().for_each(|path| std::fs::write(path, "").unwrap());
+        let mut entries = fs::read_dir(&root).await.unwrap();
+        while let Some(entry) = entries.next_entry().await.unwrap() {
+            std::fs::write(entry.path(), "new").unwrap();
+            assert_eq!(entry.metadata().await.unwrap().len(), 3);
+        }
+    });
+}
+
+#[test]
+fn a_read_does_not_give_the_error_of_a_cancelled_seek() {
+    watchdog_async(async {
+        let (_directory, path) = file_with("text");
+        let mut file = fs::File::open(&path).await.unwrap();
+        std::pin::Pin::new(&mut file).start_seek(SeekFrom::Current(-1)).unwrap();
+        assert_eq!(file.read_u8().await.unwrap(), b't');
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn each_write_is_one_system_call_even_on_a_regular_file() {
+    watchdog_async(async {
+        // The name of the calling thread, which the watchdog made for this test.
+        let path = std::fs::canonicalize("/proc/thread-self/comm").unwrap();
+        let mut file = fs::File::options().write(true).open(&path).await.unwrap();
+        for name in ["one", "two", "three"] {
+            file.write_all(name.as_bytes()).await.unwrap();
+        }
+        file.flush().await.unwrap();
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), "three\n");
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn every_other_write_to_a_full_disk_reports_the_one_before() {
+    watchdog_async(async {
+        let mut file = fs::File::options().read(true).write(true).open("/dev/full").await.unwrap();
+        for _ in 0..5 {
+            file.write_all(b"text").await.unwrap();
+            assert_eq!(file.read_u8().await.unwrap(), 0);
+            file.rewind().await.unwrap();
+            assert_eq!(file.write(b"text").await.unwrap_err().kind(), io::ErrorKind::StorageFull);
+        }
+    });
 }
 
 #[test]

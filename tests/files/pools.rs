@@ -7,6 +7,7 @@ use futures::{TryStreamExt, poll};
 use offlane::{Builder, ErrorKind, RejectionPolicy, ThreadPoolExecutor};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
+use crate::fixtures::wait_until_idle;
 use crate::fixtures::{cancel, file_with, fill, narrow, narrow_pool, pattern, pool_error};
 use crate::support::{Counter, Gate, runtime, wait_until, watchdog, watchdog_async};
 
@@ -44,9 +45,7 @@ fn no_policy_or_limit_costs_an_accepted_write_or_fails_a_call() {
             pool.job().bypass_queue_limit().execute(gate.job()).unwrap();
             gate.wait_for_arrivals(1);
             for mut file in files {
-                for chunk in data.chunks(100) {
-                    file.write_all(chunk).await.unwrap();
-                }
+                file.write_all(&data).await.unwrap();
                 // As a caller who gives up does.
                 cancel(file.flush()).await;
             }
@@ -122,6 +121,43 @@ fn a_shutdown_is_an_error_and_never_the_end_of_the_data() {
         ];
         assert_eq!(errors, [ErrorKind::ShutDown; 5]);
         assert_eq!(std::io::read_to_string(file.into_std().await).unwrap(), "text");
+    });
+}
+
+#[test]
+fn a_write_after_a_shutdown_fails_though_the_one_before_is_still_queued() {
+    watchdog_async(async {
+        let (pool, (_directory, path)) = (Builder::single().build().unwrap(), file_with(""));
+        let mut file = pool.fs().create(&path).await.unwrap();
+        let busy = fill(&pool);
+        file.write_all(b"accepted").await.unwrap();
+        pool.shutdown();
+        cancel(file.write(b"refused")).await;
+        drop(busy);
+        assert_eq!(pool_error(file.write(b"refused").await), ErrorKind::ShutDown);
+        file.flush().await.unwrap();
+        assert_eq!(std::fs::read(&path).unwrap(), b"accepted");
+    });
+}
+
+#[test]
+fn of_calls_given_up_while_they_wait_for_room_only_those_that_change_something_run() {
+    watchdog_async(async {
+        let (pool, (directory, path)) = (narrow_pool(), file_with("text"));
+        let (fs, new) = (pool.fs(), directory.path().join("new"));
+        let file = fs.options().read(true).write(true).open(&path).await.unwrap();
+        let busy = fill(&pool);
+        cancel(fs.read(&path)).await;
+        cancel(fs.open(&path)).await;
+        cancel(file.metadata()).await;
+        cancel(fs.from_std(std::fs::File::open(&path).unwrap()).read_u8()).await;
+        assert_eq!(pool.stats().waiters, 0);
+
+        cancel(fs.create_dir_all(&new)).await;
+        cancel(file.set_len(1)).await;
+        drop((file, busy));
+        wait_until_idle(&pool);
+        assert!(new.is_dir() && path.metadata().unwrap().len() == 1);
     });
 }
 

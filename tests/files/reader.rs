@@ -57,6 +57,17 @@ fn a_cancelled_read_keeps_its_bytes_for_reads_seeks_and_into_inner() {
 }
 
 #[test]
+fn a_read_does_not_give_the_error_of_a_cancelled_seek() {
+    watchdog_async(async {
+        let pool = narrow_pool();
+        let (mut reader, busy) = (pool.reader(Cursor::new(*b"text")), fill(&pool));
+        cancel(reader.seek(SeekFrom::Current(-1))).await;
+        drop(busy);
+        assert_eq!(reader.read_u8().await.unwrap(), b't');
+    });
+}
+
+#[test]
 fn an_error_passes_through_and_an_interruption_is_retried() {
     watchdog_async(async {
         let mut kinds = [io::ErrorKind::TimedOut, io::ErrorKind::Interrupted].into_iter();

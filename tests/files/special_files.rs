@@ -26,30 +26,33 @@ fn fifo() -> (TempDir, PathBuf, std::fs::File) {
 }
 
 #[test]
-fn a_full_disk_fails_every_flush_and_sync() {
+fn a_full_disk_fails_every_flush_and_sync_until_the_caller_moves_on() {
     watchdog_async(async {
         let mut file = fs::File::options().write(true).open("/dev/full").await.unwrap();
-        file.write_all(b"text").await.unwrap();
         for _ in 0..3 {
+            file.write_all(b"text").await.unwrap();
+            // Neither of these reports the failure, so neither may clear it.
+            file.metadata().await.unwrap();
+            file.rewind().await.unwrap();
+            file = file.try_into_std().unwrap_err();
             let errors = [
-                file.flush().await,
                 file.sync_all().await,
+                file.flush().await,
                 file.sync_data().await,
-                file.write_all(b"more").await,
                 file.shutdown().await,
-                file.rewind().await.map(drop),
             ];
-            assert_eq!(errors.map(|error| error.unwrap_err().raw_os_error()), [Some(28); 6]);
+            assert_eq!(errors.map(|error| error.unwrap_err().raw_os_error()), [Some(28); 4]);
+            file.rewind().await.unwrap();
+            file.flush().await.unwrap();
         }
-        file.metadata().await.unwrap();
-        file.try_into_std().unwrap_err().into_std().await;
+        file.try_into_std().unwrap();
         let error = fs::write("/dev/full", "text").await.unwrap_err();
         assert_eq!(error.kind(), io::ErrorKind::StorageFull);
     });
 }
 
 #[test]
-fn the_rest_of_a_failed_write_follows_once_there_is_space() {
+fn the_rest_of_a_failed_write_is_never_written() {
     watchdog_async(async {
         let ((_directory, path, _end), data) = (fifo(), pattern(2 << 20));
         let mut options = std::fs::File::options();
@@ -57,14 +60,17 @@ fn the_rest_of_a_failed_write_follows_once_there_is_space() {
         let mut pipe = options.open(&path).unwrap();
         let mut file = fs::OpenOptions::from(options).open(&path).await.unwrap();
         file.write_all(&data).await.unwrap();
-        let (mut received, mut failures) = (Vec::new(), 0);
-        while let Err(error) = file.flush().await {
-            assert_eq!(error.kind(), io::ErrorKind::WouldBlock);
-            pipe.read_to_end(&mut received).unwrap_err();
-            failures += 1;
-        }
+        assert_eq!(file.flush().await.unwrap_err().kind(), io::ErrorKind::WouldBlock);
+        let mut received = Vec::new();
         pipe.read_to_end(&mut received).unwrap_err();
-        assert!(failures > 0 && received == data);
+        assert!(data.starts_with(&received));
+
+        file.flush().await.unwrap_err();
+        file.write_all(b"next").await.unwrap();
+        file.flush().await.unwrap();
+        received.clear();
+        pipe.read_to_end(&mut received).unwrap_err();
+        assert_eq!(received, b"next");
     });
 }
 
@@ -95,7 +101,7 @@ fn what_a_cancelled_read_took_from_a_fifo_outlasts_a_write() {
         assert_eq!(file.read_u8().await.unwrap(), b'a');
         file.write_all(b"d").await.unwrap();
         file.flush().await.unwrap();
-        let (mut file, mut rest) = (file.try_into_std().unwrap_err(), [0; 3]);
+        let mut rest = [0; 3];
         file.read_exact(&mut rest).await.unwrap();
         assert_eq!(rest, *b"bcd");
     });
@@ -115,7 +121,7 @@ fn a_dropped_fifo_that_is_stuck_does_not_hold_up_its_reader() {
 }
 
 #[test]
-fn writes_to_anything_but_a_regular_file_are_not_merged() {
+fn each_write_to_a_socket_is_one_message() {
     watchdog_async(async {
         let (ours, theirs) = UnixDatagram::pair().unwrap();
         let received = std::thread::spawn(move || [(); 200].map(|()| theirs.recv(&mut [0; 99])));

@@ -34,7 +34,7 @@ fn names_and_types_come_many_to_a_job() {
             assert!(entry.file_type().await.unwrap().is_file());
         }
         assert_eq!(entries.len(), 2000);
-        assert!(pool.stats().submitted <= 2000 / 16 + 1, "{}", pool.stats());
+        assert!(pool.stats().submitted == 2000 / 32 + 1, "{}", pool.stats());
     });
 }
 
@@ -65,10 +65,7 @@ fn metadata_shows_a_change_made_in_the_middle_of_a_walk() {
             let expected = match round % 3 {
                 0 => fs.write(rest[0].path(), "new").await.map(|()| Some(3)),
                 1 => fs.remove_file(rest[0].path()).await.map(|()| None),
-                _ => {
-                    std::thread::sleep(std::time::Duration::from_micros(6));
-                    std::fs::remove_file(rest[0].path()).map(|()| None)
-                }
+                _ => std::fs::remove_file(rest[0].path()).map(|()| None),
             };
             assert_eq!(rest[0].metadata().await.ok().map(|found| found.len()), expected.unwrap());
         }

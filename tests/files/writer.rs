@@ -1,10 +1,8 @@
 use std::io::{self, Cursor, SeekFrom, Write};
 use std::sync::{Arc, Mutex};
 
-use futures::FutureExt;
 use offlane::ErrorKind;
 use tokio::io::{AsyncSeekExt, AsyncWriteExt};
-use tokio::task::unconstrained;
 
 use crate::fixtures::{cancel, fill, narrow_pool, pattern, pool_error};
 use crate::support::{Gate, runtime, terminate, wait_until, watchdog, watchdog_async};
@@ -65,19 +63,19 @@ impl<F: FnMut(&[u8]) -> io::Result<usize>> Write for WriteWith<F> {
 }
 
 #[test]
-fn writes_merge_up_to_a_bound_and_a_cancelled_one_is_not_written() {
+fn each_write_reaches_the_writer_alone_and_a_cancelled_one_does_not() {
     watchdog_async(async {
-        let (pool, disk, data) = (narrow_pool(), Disk::new(usize::MAX), pattern(1 << 20));
+        let (pool, disk, data) = (narrow_pool(), Disk::new(usize::MAX), pattern(3 << 20));
         let (mut writer, busy) = (pool.writer(disk.clone()), fill(&pool));
-        let accepted = (data.chunks(1024))
-            .map_while(|chunk| unconstrained(writer.write(chunk)).now_or_never())
-            .map(Result::unwrap)
-            .sum::<usize>();
-        assert_eq!(accepted, 256 << 10);
+        assert_eq!(writer.write(&data).await.unwrap(), 2 << 20);
+        cancel(writer.write(b"cancelled")).await;
         drop(busy);
+        for byte in &data[2 << 20..][..100] {
+            writer.write_u8(*byte).await.unwrap();
+        }
         writer.flush().await.unwrap();
-        assert!(disk.bytes() == data[..accepted]);
-        assert_eq!(disk.look(|disk| (disk.writes, disk.flushes)), (1, 1));
+        assert!(disk.bytes() == data[..(2 << 20) + 100]);
+        assert_eq!(disk.look(|disk| (disk.writes, disk.flushes)), (101, 1));
     });
 }
 
@@ -95,25 +93,50 @@ fn bytes_arrive_with_no_flush_and_no_poll() {
 }
 
 #[test]
-fn a_failed_write_fails_every_flush_until_its_bytes_are_written() {
+fn a_failed_write_fails_every_flush_until_a_later_write() {
     watchdog_async(async {
         let disk = Disk::new(4);
         let mut writer = narrow_pool().writer(disk.clone());
         writer.write_all(b"0123456789").await.unwrap();
-        for space in [4, 4, 7, 7] {
-            disk.look(|disk| disk.space = space);
-            assert_eq!(writer.flush().await.unwrap_err().kind(), io::ErrorKind::StorageFull);
-            assert_eq!(writer.write(b"x").await.unwrap_err().kind(), io::ErrorKind::StorageFull);
-        }
+        assert_eq!(writer.write(b"x").await.unwrap_err().kind(), io::ErrorKind::StorageFull);
         disk.look(|disk| disk.space = 100);
+        for _ in 0..2 {
+            assert_eq!(writer.flush().await.unwrap_err().kind(), io::ErrorKind::StorageFull);
+        }
         writer.write_all(b"!").await.unwrap();
         writer.shutdown().await.unwrap();
-        assert_eq!(disk.bytes(), b"0123456789!");
+        assert_eq!(disk.bytes(), b"0123!");
     });
 }
 
 #[test]
-fn a_dropped_writer_tries_failed_bytes_once_more() {
+fn a_seek_clears_only_a_failure_that_was_reported() {
+    watchdog_async(async {
+        let mut writer = narrow_pool().writer(Cursor::new([0; 2]));
+        writer.write_all(b"too long").await.unwrap();
+        writer.rewind().await.unwrap();
+        writer.flush().await.unwrap_err();
+        writer.rewind().await.unwrap();
+        writer.flush().await.unwrap();
+        writer.write_all(b"too long").await.unwrap();
+        writer.into_inner().await.unwrap_err();
+    });
+}
+
+#[test]
+fn a_write_does_not_give_the_error_of_a_cancelled_seek() {
+    watchdog_async(async {
+        let pool = narrow_pool();
+        let (mut writer, busy) = (pool.writer(Cursor::new(Vec::new())), fill(&pool));
+        cancel(writer.seek(SeekFrom::Current(-1))).await;
+        drop(busy);
+        writer.write_all(b"text").await.unwrap();
+        assert_eq!(writer.into_inner().await.unwrap().into_inner(), b"text");
+    });
+}
+
+#[test]
+fn a_dropped_writer_leaves_failed_bytes_unwritten() {
     watchdog(|| {
         let disk = Disk::new(2);
         runtime().block_on(async {
@@ -122,7 +145,7 @@ fn a_dropped_writer_tries_failed_bytes_once_more() {
             writer.flush().await.unwrap_err();
             disk.look(|disk| disk.space = 4);
         });
-        assert_eq!(disk.bytes(), b"late");
+        assert_eq!(disk.bytes(), b"la");
     });
 }
 
@@ -190,6 +213,7 @@ fn a_panic_is_an_error_for_good() {
         writer.write_all(b"x").await.unwrap();
         assert!(writer.flush().await.unwrap_err().to_string().contains("boom"));
         assert!(writer.flush().await.unwrap_err().to_string().contains("panicked"));
+        assert!(writer.write(b"x").await.unwrap_err().to_string().contains("panicked"));
         assert!(writer.into_inner().await.is_err());
         assert_eq!(terminate(&pool).panicked, 1);
     });

@@ -7,7 +7,7 @@ use offlane::fs;
 use tokio::io::AsyncWriteExt;
 
 use crate::fixtures::{cancel, file_with, fill, narrow_pool, pattern, wait_until_idle};
-use crate::support::{terminate, watchdog_async};
+use crate::support::{wait_until, watchdog_async};
 
 #[test]
 fn a_later_call_by_any_name_and_on_any_pool_waits_for_a_dropped_file() {
@@ -73,18 +73,47 @@ fn a_listing_shows_the_size_of_each_dropped_file() {
 }
 
 #[test]
-fn small_writes_share_a_job() {
+fn one_write_is_outstanding_and_a_cancelled_one_is_not_written() {
     watchdog_async(async {
-        let (pool, data, (_directory, path)) = (narrow_pool(), pattern(200_000), file_with(""));
+        let (pool, (_directory, path)) = (narrow_pool(), file_with(""));
         let mut file = pool.fs().create(&path).await.unwrap();
         let busy = fill(&pool);
-        for chunk in data.chunks(100) {
-            file.write_all(chunk).await.unwrap();
-        }
+        file.write_all(b"first").await.unwrap();
+        cancel(file.write(b"second")).await;
         drop(busy);
         file.flush().await.unwrap();
-        assert!(std::fs::read(&path).unwrap() == data);
-        assert_eq!(terminate(&pool).submitted, 3, "the open, the blocker and the writes");
+        assert_eq!(std::fs::read(&path).unwrap(), b"first");
+    });
+}
+
+#[test]
+fn a_call_that_waits_for_a_dropped_file_goes_ahead_though_it_is_cancelled() {
+    watchdog_async(async {
+        let (pool, other, (directory, path)) = (narrow_pool(), narrow_pool(), file_with(""));
+        let published = directory.path().join("published");
+        let mut file = pool.fs().create(&path).await.unwrap();
+        let busy = fill(&pool);
+        file.write_all(b"late").await.unwrap();
+        drop(file);
+        cancel(other.fs().copy(&path, &published)).await;
+        wait_until_idle(&other);
+        assert!(!published.exists());
+        drop(busy);
+        wait_until("it is copied", || std::fs::read(&published).is_ok_and(|b| b == b"late"));
+    });
+}
+
+#[test]
+fn into_std_waits_for_a_cancelled_sync() {
+    watchdog_async(async {
+        let pool = offlane::Builder::single().build().unwrap();
+        let file = pool.fs().from_std(tempfile::tempfile().unwrap());
+        let busy = fill(&pool);
+        cancel(file.sync_all()).await;
+        let mut std = pin!(file.try_into_std().unwrap_err().into_std());
+        assert!(poll!(&mut std).is_pending());
+        drop(busy);
+        std.await.metadata().unwrap();
     });
 }
 
@@ -95,14 +124,13 @@ fn calls_that_share_a_file_all_come_after_its_writes() {
         let mut file = pool.fs().create(&path).await.unwrap();
         let busy = fill(&pool);
         file.write_all(b"text").await.unwrap();
-        let mut file = file.try_into_std().unwrap_err();
-        file.write_all(b"!").await.unwrap();
+        let file = file.try_into_std().unwrap_err();
         let mut calls = pin!(async {
             tokio::try_join!(file.sync_all(), file.metadata(), file.try_clone(), file.sync_data())
         });
         assert!(poll!(&mut calls).is_pending());
         drop(busy);
-        assert_eq!(calls.await.unwrap().1.len(), 5);
+        assert_eq!(calls.await.unwrap().1.len(), 4);
     });
 }
 
@@ -110,16 +138,13 @@ fn calls_that_share_a_file_all_come_after_its_writes() {
 fn a_task_whose_writes_never_wait_still_yields() {
     watchdog_async(async {
         let pool = narrow_pool();
-        let _busy = fill(&pool);
-        // Far too few bytes for the writer to run out of room.
-        for (length, most) in [(1, 4096), (1025, 200)] {
-            let (mut writer, bytes) = (pool.writer(std::io::sink()), vec![0; length]);
-            let writes = async {
-                for _ in 0..most {
-                    writer.write_all(&bytes).await.unwrap();
-                }
-            };
-            cancel(writes).await;
-        }
+        let mut writer = pool.writer(std::io::sink());
+        let writes = async {
+            for _ in 0..200 {
+                writer.write_all(b"x").await.unwrap();
+                wait_until_idle(&pool);
+            }
+        };
+        cancel(writes).await;
     });
 }

@@ -1,7 +1,7 @@
 //! What an async task does with iterators and producers.
 
 use futures::{Stream, StreamExt};
-use offlane::{ErrorKind, JoinError};
+use offlane::{ErrorKind, JobBuilder, JoinError};
 
 use crate::books::{Job, Receipt};
 use crate::random::Random;
@@ -15,11 +15,22 @@ pub async fn operate(round: &Round, random: &mut Random) {
     // More than a chunk, and than a producer may be ahead by.
     let (jobs, receipts) = round.jobs(random, 600);
     let mut items = jobs.into_iter().map(Job::run);
+    let job = options(round, random);
     if random.one_in(2) {
-        consume(round, random, round.pool.iter(items), receipts).await;
+        consume(round, random, job.iter(items), receipts).await;
     } else {
-        let produced = round.pool.produce(move |out| _ = items.try_for_each(|item| out.send(item)));
+        let produced = job.produce(move |out| _ = items.try_for_each(|item| out.send(item)));
         consume(round, random, produced, receipts).await;
+    }
+}
+
+/// Those that cannot cost a bridge a job.
+pub fn options<'a>(round: &'a Round, random: &mut Random) -> JobBuilder<'a> {
+    let job = round.pool.job();
+    match random.below(8) {
+        0 => job.key(random.below(4)),
+        1 => job.priority(random.pick(&[-1, 1])).label("red"),
+        _ => job,
     }
 }
 

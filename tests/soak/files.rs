@@ -10,7 +10,7 @@ use tempfile::NamedTempFile;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncSeek, AsyncSeekExt, AsyncWrite, AsyncWriteExt};
 use tokio::task::yield_now;
 
-use crate::bridges::check_refusal;
+use crate::bridges::{check_refusal, options};
 use crate::random::Random;
 use crate::rounds::Round;
 
@@ -33,12 +33,13 @@ async fn write_and_read(
     target: &NamedTempFile,
     accepted: &mut Vec<u8>,
 ) -> io::Result<()> {
-    let (pool, fs) = (&round.pool, round.pool.fs());
+    let job = options(round, random);
+    let fs = job.clone().fs();
     match random.below(3) {
         0 => write(&mut fs.create(target).await?, random, accepted).await?,
         1 => write(&mut fs.from_std(target.reopen()?), random, accepted).await?,
         _ => {
-            let mut writer = pool.writer(target.reopen()?);
+            let mut writer = job.clone().writer(target.reopen()?);
             write(&mut writer, random, accepted).await?;
             if random.one_in(2) {
                 return Ok(());
@@ -50,7 +51,7 @@ async fn write_and_read(
     if random.one_in(2) {
         read(fs.open(target).await?, random, accepted).await
     } else {
-        read(pool.reader(target.reopen()?), random, accepted).await
+        read(job.reader(target.reopen()?), random, accepted).await
     }
 }
 

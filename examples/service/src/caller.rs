@@ -27,11 +27,17 @@ impl Caller {
     /// has not started by the deadline never does.
     #[track_caller] // Dumps then show the handler's line.
     pub fn job<'a>(&self, pool: &'a ThreadPoolExecutor, label: &str) -> JobBuilder<'a> {
-        let job = pool.job().label(label).key(&self.user);
+        let job = self.patient_job(pool, label);
         match self.deadline {
             Some(deadline) => job.deadline(deadline),
             None => job,
         }
+    }
+
+    /// The same without the deadline.
+    #[track_caller]
+    pub fn patient_job<'a>(&self, pool: &'a ThreadPoolExecutor, label: &str) -> JobBuilder<'a> {
+        pool.job().label(label).key(&self.user)
     }
 }
 

@@ -89,7 +89,8 @@ async fn store(app: &App, caller: &Caller, packed: &[u8], path: &Path) -> Result
     // Made in the job, so that it also cleans up if nobody waits for the job any more.
     let (file, temporary) = job.submit(move || TemporaryName::create(&folder, pool)).await??;
 
-    let disk = app.pools.disk.fs();
+    // No deadline from here on: an upload that has begun is finished.
+    let disk = caller.patient_job(&app.pools.disk, "store-file").fs();
     let mut file = disk.from_std(file);
     file.write_all(packed).await?;
     // This fails if any write has failed, so no flush is needed.

@@ -3,15 +3,14 @@
 use std::path::Path;
 use std::{fs, io};
 
-use super::Fs;
-use super::functions::changed;
-use super::handle::AtExit;
+use super::path_call;
+use crate::adapt::io::{Effect, Jobs};
 
 /// Makes directories with options. See [`std::fs::DirBuilder`].
 #[doc = example!("DirBuilder::new().recursive(true).create(dir.join(\"a/b\")).await?;")]
 #[derive(Debug)]
 pub struct DirBuilder {
-    fs: Fs,
+    jobs: Jobs,
     recursive: bool,
     #[cfg(unix)]
     mode: u32,
@@ -21,12 +20,12 @@ impl DirBuilder {
     /// Not recursive, and with the usual permissions.
     #[doc = example!("DirBuilder::new().create(dir.join(\"cache\")).await?;")]
     pub fn new() -> Self {
-        Self::on(Fs::DEFAULT)
+        Self::on(Jobs::on_default_pool())
     }
 
-    pub(super) fn on(fs: Fs) -> Self {
+    pub(super) fn on(jobs: Jobs) -> Self {
         Self {
-            fs,
+            jobs,
             recursive: false,
             #[cfg(unix)]
             mode: 0o777,
@@ -50,16 +49,17 @@ impl DirBuilder {
 
     /// Makes the directory.
     #[doc = example!("assert!(DirBuilder::new().create(dir).await.is_err(), \"it exists\");")]
-    pub async fn create(&self, path: impl AsRef<Path>) -> io::Result<()> {
+    #[track_caller]
+    pub fn create(&self, path: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> {
+        let jobs = self.jobs.located();
         let mut builder = fs::DirBuilder::new();
         builder.recursive(self.recursive);
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, self.mode);
-        self.fs
-            .run([path.as_ref().to_owned()], AtExit::Abandon, move |[path]| {
-                changed(builder.create(path))
-            })
-            .await
+        async move {
+            let paths = [path.as_ref().to_owned()];
+            path_call::run(&jobs, Effect::Changes, paths, move |[path]| builder.create(path)).await
+        }
     }
 }
 

@@ -1,43 +1,75 @@
-//! An open file: making one, the calls on it as a whole, and taking it apart.
+//! An open file.
+//!
+//! It has one read, write, seek or `set_len` under way at most, and every call first waits for that.
+//! A call that is cancelled leaves its job running, and only a later call of the same kind reports
+//! the job's error. A write's error is never dropped in that way.
 
+use std::fmt;
 use std::fs::{self, Metadata, Permissions};
 use std::future::poll_fn;
-use std::path::Path;
+use std::io::{self, IoSlice, SeekFrom};
+use std::panic::UnwindSafe;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 use std::time::SystemTime;
-use std::{fmt, io};
+
+use tokio::io::{AsyncRead, AsyncSeek, AsyncWrite, ReadBuf};
+use tokio::sync::{Mutex, MutexGuard, RwLock};
 
 use super::closing::Closing;
 use super::descriptor::Descriptor;
-use super::file_io::Cursor;
-use super::{FileTimes, Fs, OpenOptions};
-use crate::adapt::io::{WriteBehind, job};
-use crate::api::ThreadPoolExecutor;
+use super::file_times::FileTimes;
+use crate::adapt::io::{Call, Effect, Jobs, MAX_TRANSFER, WriteBehind, seek_while_busy};
 
-const DEFAULT_MAX_BUF_SIZE: usize = 2 << 20;
+enum Done {
+    Read(io::Result<()>),
+    Seek(io::Result<u64>),
+}
 
-/// An open file that is read, written and sought through tokio's traits. All three are cancel-safe.
+#[derive(Default)]
+struct State {
+    writes: WriteBehind,
+    job: Option<Call<Done>>,
+    /// Where the last seek ended.
+    sought: u64,
+}
+
+impl State {
+    /// Waits until nothing is under way. The error is the pool's, for a job that did not run.
+    fn poll_idle(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Option<Done>>> {
+        ready!(self.writes.poll_idle(cx));
+        let Some(job) = &mut self.job else { return Poll::Ready(Ok(None)) };
+        let done = ready!(Pin::new(job).poll(cx));
+        self.job = None;
+        if let Ok(Done::Seek(Ok(position))) = done {
+            self.sought = position;
+        }
+        Poll::Ready(Ok(Some(done?)))
+    }
+
+    fn poll_seek(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<u64>> {
+        Poll::Ready(match ready!(self.poll_idle(cx))? {
+            Some(Done::Seek(result)) => result,
+            _ => Ok(self.sought),
+        })
+    }
+
+    fn is_busy(&self) -> bool {
+        self.job.is_some() || self.writes.is_writing()
+    }
+}
+
+/// An open file that is read, written and sought through tokio's traits.
 ///
-/// # Writing
+/// Like tokio's, it has no buffer: each read and write is one job and one system call of that size.
+/// Put tokio's `BufReader` or `BufWriter` around it for small ones. Both are cancel-safe.
 ///
-/// A write copies its bytes and returns. They reach the file in order and with no flush, also if the
-/// file is dropped or its pool shut down, and dropping the runtime waits for them. Writes to a
-/// regular file may be merged. Only `flush` tells whether they succeeded, and after it, dropping the
-/// file closes it at once.
+/// A write copies its bytes and returns, and the next call waits until they are written. That
+/// happens also if the file is dropped or its pool shut down, and dropping the runtime waits for it.
 ///
-/// A write that fails keeps its bytes. A later call reports the error, and each call after that
-/// tries the bytes again, and fails until they are written.
-///
-/// # Reading ahead
-///
-/// From the second read in a row, a regular file is read ahead: by up to 256 KiB, or 2 MiB for a
-/// reader who empties that within 2 ms. If another process, or `std::fs`, overwrites or truncates those
-/// bytes, reads can give the old ones for up to 50 ms. A change through this module is seen at once,
-/// and so are bytes that are appended. But a read that was cancelled may have gone ahead, and the
-/// next read then gets what it found.
-///
-/// After a seek or a flush, reads start afresh. [`try_clone`](Self::try_clone) and asking for the raw
-/// descriptor or handle end reading ahead for good.
+/// The bytes of a write that fails are dropped, and the next write, flush, sync or shutdown gives
+/// the error. Flushes and syncs go on giving it until a later write, seek or `set_len`.
 #[doc = example!(
     "let mut file = File::options().read(true).write(true).open(&path).await?;",
     "assert_eq!(file.read_u8().await?, b'h');",
@@ -46,92 +78,97 @@ const DEFAULT_MAX_BUF_SIZE: usize = 2 << 20;
     "assert_eq!(fs::read_to_string(&path).await?, \"hullo\");",
 )]
 pub struct File {
-    /// `None` once `into_std` has taken it.
-    descriptor: Option<Arc<Descriptor>>,
-    pub(super) writes: WriteBehind,
-    pub(super) cursor: Cursor,
-    pub(super) max_buf_size: usize,
+    descriptor: Arc<Descriptor>,
+    /// Reads, writes and seeks report the place where the file was opened.
+    jobs: Jobs,
+    state: Mutex<State>,
+    /// Read-locked by each job but a write, also one whose call was cancelled, for `into_std` to wait on.
+    loans: Arc<RwLock<()>>,
+    max_buf_size: usize,
 }
 
 impl File {
-    pub(super) fn new(pool: &ThreadPoolExecutor, descriptor: Descriptor) -> Self {
-        let descriptor = Arc::new(descriptor);
+    pub(super) fn new(jobs: Jobs, descriptor: Descriptor) -> Self {
         Self {
-            writes: WriteBehind::new(pool, &descriptor),
-            descriptor: Some(descriptor),
-            cursor: Cursor::default(),
-            max_buf_size: DEFAULT_MAX_BUF_SIZE,
+            descriptor: Arc::new(descriptor),
+            jobs,
+            state: Mutex::default(),
+            loans: Arc::default(),
+            max_buf_size: MAX_TRANSFER,
         }
     }
 
-    pub(super) fn descriptor(&self) -> &Arc<Descriptor> {
-        self.descriptor.as_ref().expect("taken only from a file that is being consumed")
+    pub(super) fn std(&self) -> &fs::File {
+        self.descriptor.std()
     }
 
-    /// Makes `call` into a job's closure, which writes and `into_std` wait for.
-    pub(super) fn lend<T, F>(&self, call: F) -> impl FnOnce() -> T + Send + use<T, F>
+    /// Takes over an open file.
+    #[doc = example!("File::from_std(tempfile::tempfile()?).write_all(b\"scratch\").await?;")]
+    #[track_caller]
+    pub fn from_std(std: fs::File) -> Self {
+        Self::new(Jobs::on_default_pool(), Descriptor::new(std))
+    }
+
+    async fn idle(&self) -> MutexGuard<'_, State> {
+        let mut state = self.state.lock().await;
+        drop(poll_fn(|cx| state.poll_idle(cx)).await);
+        state
+    }
+
+    /// Makes `call` into a job's closure, which `into_std` waits for.
+    fn lend<T, F>(&self, call: F) -> impl FnOnce() -> T + Send + use<T, F>
     where
         F: FnOnce(&Descriptor) -> T + Send,
     {
+        let loan = Arc::clone(&self.loans).try_read_owned().expect("only `into_std` excludes it");
         // The descriptor is let go first, whether the closure runs or not.
-        let in_order = (Arc::clone(self.descriptor()), self.writes.call());
+        let in_order = (Arc::clone(&self.descriptor), loan);
         move || {
             let in_order = in_order;
             call(&in_order.0)
         }
     }
 
-    async fn run<T: Send + 'static>(
+    fn start(&mut self, effect: Effect, call: impl FnOnce(&Descriptor) -> Done + Send + 'static) {
+        self.state.get_mut().job = Some(self.jobs.call(effect, self.lend(call)));
+    }
+
+    /// Runs a call that leaves the position and the contents alone, after what is under way.
+    #[track_caller]
+    fn run<T: Send + 'static>(
         &self,
+        effect: Effect,
         call: impl FnOnce(&Descriptor) -> io::Result<T> + Send + 'static,
-    ) -> io::Result<T> {
-        job(self.writes.pool()).submit_wait(self.lend(call)).await?
+    ) -> impl Future<Output = io::Result<T>> {
+        let jobs = self.jobs.located();
+        async move {
+            drop(self.idle().await);
+            jobs.call(effect, self.lend(call)).await?
+        }
     }
 
-    /// Opens a file for reading. See [`std::fs::File::open`].
-    #[doc = example!("assert_eq!(File::open(&path).await?.read_u8().await?, b'h');")]
-    pub async fn open(path: impl AsRef<Path>) -> io::Result<Self> {
-        Fs::DEFAULT.open(path).await
-    }
-
-    /// Opens a file for writing, created or emptied. See [`std::fs::File::create`].
-    #[doc = example!("File::create(&path).await?.write_all(b\"new\").await?;")]
-    pub async fn create(path: impl AsRef<Path>) -> io::Result<Self> {
-        Fs::DEFAULT.create(path).await
-    }
-
-    /// Creates a file for reading and writing, unless it exists. See [`std::fs::File::create_new`].
-    #[doc = example!("assert!(File::create_new(&path).await.is_err());")]
-    pub async fn create_new<P: AsRef<Path>>(path: P) -> io::Result<Self> {
-        Fs::DEFAULT.create_new(path).await
-    }
-
-    /// The same as [`OpenOptions::new`].
-    #[doc = example!("File::options().append(true).open(&path).await?.write_u8(b'!').await?;")]
-    #[must_use]
-    pub fn options() -> OpenOptions {
-        OpenOptions::new()
-    }
-
-    /// Takes over an open file. A duplicate that was made of it earlier shares its position, and sees
-    /// that run ahead while this one is being read.
-    #[doc = example!("File::from_std(tempfile::tempfile()?).write_all(b\"scratch\").await?;")]
-    pub fn from_std(std: fs::File) -> Self {
-        Fs::DEFAULT.from_std(std)
+    #[track_caller]
+    fn sync(&self, call: fn(&fs::File) -> io::Result<()>) -> impl Future<Output = io::Result<()>> {
+        // It runs after a failed write too, for the sake of the bytes before that.
+        let synced = self.run(Effect::Changes, move |file| call(file.std()));
+        async move {
+            let synced = synced.await;
+            self.state.lock().await.writes.check().and(synced)
+        }
     }
 
     /// Writes what is outstanding, and waits until the disk has the contents and the metadata.
     #[doc = example!("File::create(&path).await?.sync_all().await?;")]
-    pub async fn sync_all(&self) -> io::Result<()> {
-        self.writes.written().await?;
-        self.run(|file| file.std.sync_all()).await
+    #[track_caller]
+    pub fn sync_all(&self) -> impl Future<Output = io::Result<()>> {
+        self.sync(fs::File::sync_all)
     }
 
     /// Like [`sync_all`](Self::sync_all), but may leave out metadata that reading does not need.
     #[doc = example!("File::create(&path).await?.sync_data().await?;")]
-    pub async fn sync_data(&self) -> io::Result<()> {
-        self.writes.written().await?;
-        self.run(|file| file.std.sync_data()).await
+    #[track_caller]
+    pub fn sync_data(&self) -> impl Future<Output = io::Result<()>> {
+        self.sync(fs::File::sync_data)
     }
 
     /// Cuts the file to `size`, or fills it up with zeros. The position stays where it is.
@@ -139,16 +176,25 @@ impl File {
         "File::options().write(true).open(&path).await?.set_len(4).await?;",
         "assert_eq!(fs::read(&path).await?, b\"hell\");",
     )]
-    pub async fn set_len(&self, size: u64) -> io::Result<()> {
-        self.writes.positioned().await?;
-        self.descriptor().give_back();
-        self.run(move |file| file.changed(file.std.set_len(size))).await
+    #[track_caller]
+    pub fn set_len(&self, size: u64) -> impl Future<Output = io::Result<()>> {
+        let jobs = self.jobs.located();
+        async move {
+            let mut state = self.idle().await;
+            state.writes.move_on();
+            let sought = state.sought;
+            // It counts as a seek, since it may move the OS's position back.
+            let call = self.lend(move |file| Done::Seek(file.set_len(size).map(|()| sought)));
+            state.job = Some(jobs.call(Effect::Changes, call));
+            poll_fn(|cx| state.poll_seek(cx)).await.map(drop)
+        }
     }
 
     /// The file's metadata, after the writes so far.
     #[doc = example!("assert_eq!(File::open(&path).await?.metadata().await?.len(), 5);")]
-    pub async fn metadata(&self) -> io::Result<Metadata> {
-        self.after_writes(|file| file.std.metadata()).await
+    #[track_caller]
+    pub fn metadata(&self) -> impl Future<Output = io::Result<Metadata>> {
+        self.run(Effect::Looks, |file| file.std().metadata())
     }
 
     /// A second handle with the same position, which reads, writes and seeks of either one move.
@@ -158,31 +204,29 @@ impl File {
         "let mut twin = file.try_clone().await?;",
         "assert_eq!([file.read_u8().await?, twin.read_u8().await?], *b\"he\");",
     )]
-    pub async fn try_clone(&self) -> io::Result<Self> {
-        self.writes.positioned().await?;
-        let twin = self.run(|file| {
-            let twin = Descriptor::from(file.share().try_clone()?);
-            twin.share();
-            twin.id();
+    #[track_caller]
+    pub fn try_clone(&self) -> impl Future<Output = io::Result<Self>> {
+        let jobs = self.jobs.located();
+        let twin = self.run(Effect::Looks, |file| file.try_clone());
+        async move {
+            let mut twin = Self::new(jobs, twin.await?);
+            twin.max_buf_size = self.max_buf_size;
             Ok(twin)
-        });
-        let mut twin = Self::new(self.writes.pool(), twin.await?);
-        twin.max_buf_size = self.max_buf_size;
-        Ok(twin)
+        }
     }
 
-    /// Waits for what is under way, and returns the file at the position that this one has.
+    /// Waits for what is under way, and returns the file.
     ///
-    /// Bytes that cannot be written are lost, so call `flush` first to hear of them. So are those
-    /// that a cancelled read took from a pipe.
+    /// Call `flush` first to hear of a write that failed. Bytes that a cancelled read has taken are
+    /// lost, as with tokio's.
     #[doc = example!(
         "let mut file = File::open(&path).await?;",
         "file.read_u8().await?;",
         "assert_eq!(std::io::read_to_string(file.into_std().await)?, \"ello\");",
     )]
-    pub async fn into_std(mut self) -> fs::File {
-        let _ = poll_fn(|cx| self.cursor.poll_job(cx)).await;
-        self.writes.write_or_lose().await;
+    pub async fn into_std(self) -> fs::File {
+        drop(self.idle().await);
+        drop(self.loans.write().await);
         self.take_std()
     }
 
@@ -190,21 +234,24 @@ impl File {
     ///
     /// # Errors
     ///
-    /// Gives the file back if something is under way, or bytes would be lost.
+    /// Gives the file back if something is under way, or a write has failed and no call has reported that.
     #[doc = example!("assert!(File::open(&path).await?.try_into_std().is_ok());")]
     #[allow(clippy::result_large_err, reason = "tokio's signature")]
     pub fn try_into_std(mut self) -> Result<fs::File, Self> {
-        if self.writes.is_positioned() && self.descriptor().give_back() {
+        let writes = &self.state.get_mut().writes;
+        // In this order, because a write lets go of the descriptor before it records its failure.
+        let is_written = !writes.is_writing() && !writes.has_unreported_failure();
+        if is_written && Arc::strong_count(&self.descriptor) == 1 {
             return Ok(self.take_std());
         }
         Err(self)
     }
 
-    /// No job or call may be under way.
-    fn take_std(&mut self) -> fs::File {
-        self.descriptor().give_back();
-        let descriptor = self.descriptor.take().and_then(Arc::into_inner);
-        descriptor.expect("jobs let go of the descriptor before they end").std
+    /// No job may be under way.
+    fn take_std(self) -> fs::File {
+        let descriptor = Arc::clone(&self.descriptor);
+        drop(self);
+        Arc::into_inner(descriptor).expect("jobs let go of the descriptor as they end").into_std()
     }
 
     /// Changes the file's permissions. See [`std::fs::File::set_permissions`].
@@ -212,8 +259,9 @@ impl File {
         "let file = File::create(&path).await?;",
         "file.set_permissions(dir.metadata()?.permissions()).await?;",
     )]
-    pub async fn set_permissions(&self, perm: Permissions) -> io::Result<()> {
-        self.after_writes(|file| file.changed(file.std.set_permissions(perm))).await
+    #[track_caller]
+    pub fn set_permissions(&self, perm: Permissions) -> impl Future<Output = io::Result<()>> {
+        self.run(Effect::Changes, |file| file.std().set_permissions(perm))
     }
 
     /// Changes the file's timestamps, after the writes so far. See [`std::fs::File::set_times`].
@@ -221,26 +269,19 @@ impl File {
         "let times = FileTimes::new().set_accessed(std::time::UNIX_EPOCH);",
         "File::create(&path).await?.set_times(times).await?;",
     )]
-    pub async fn set_times(&self, times: FileTimes) -> io::Result<()> {
-        self.after_writes(move |file| file.changed(file.std.set_times(times.0))).await
+    #[track_caller]
+    pub fn set_times(&self, times: FileTimes) -> impl Future<Output = io::Result<()>> {
+        self.run(Effect::Changes, move |file| file.change(|std| std.set_times(times.0)))
     }
 
     /// [`set_times`](Self::set_times) for the time of modification alone.
     #[doc = example!("File::create(&path).await?.set_modified(std::time::UNIX_EPOCH).await?;")]
-    pub async fn set_modified(&self, time: SystemTime) -> io::Result<()> {
-        self.set_times(FileTimes::new().set_modified(time)).await
+    #[track_caller]
+    pub fn set_modified(&self, time: SystemTime) -> impl Future<Output = io::Result<()>> {
+        self.set_times(FileTimes::new().set_modified(time))
     }
 
-    /// For calls that failed writes do not stand in the way of.
-    async fn after_writes<T: Send + 'static>(
-        &self,
-        call: impl FnOnce(&Descriptor) -> io::Result<T> + Send + 'static,
-    ) -> io::Result<T> {
-        self.writes.attempt_ended().await;
-        self.run(call).await
-    }
-
-    /// The most bytes that one read or write moves, and that are read ahead. Default: 2 MiB.
+    /// The most bytes that one read or write moves. Default: 2 MiB.
     ///
     /// # Panics
     ///
@@ -263,19 +304,103 @@ impl File {
     }
 }
 
-impl Drop for File {
-    fn drop(&mut self) {
-        if let Some(descriptor) = &self.descriptor {
-            descriptor.give_back();
-            self.writes.leave_behind(|| Closing::new(descriptor));
+impl AsyncRead for File {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        target: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        loop {
+            let done = ready!(self.state.get_mut().poll_idle(cx))?;
+            let had_bytes = self.descriptor.take_unread(target);
+            if let Some(Done::Read(result)) = done {
+                return Poll::Ready(result);
+            }
+            if had_bytes || target.remaining() == 0 {
+                return Poll::Ready(Ok(()));
+            }
+            let size = target.remaining().min(self.max_buf_size);
+            self.start(Effect::Looks, move |file| Done::Read(file.read(size)));
         }
     }
 }
 
+impl AsyncWrite for File {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let Self { descriptor, jobs, state, max_buf_size, .. } = self.get_mut();
+        let state = state.get_mut();
+        // A failure that is known by now need not wait for a cancelled read.
+        state.writes.report()?;
+        drop(ready!(state.poll_idle(cx)));
+        let descriptor = Arc::clone(descriptor);
+        let write = move |rest: &mut &[u8]| descriptor.write(rest);
+        Poll::Ready(state.writes.start(jobs, slices, *max_buf_size, write))
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let state = self.state.get_mut();
+        drop(ready!(state.poll_idle(cx)));
+        Poll::Ready(state.writes.check())
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.poll_flush(cx)
+    }
+}
+
+impl AsyncSeek for File {
+    fn start_seek(mut self: Pin<&mut Self>, target: SeekFrom) -> io::Result<()> {
+        let state = self.state.get_mut();
+        if state.is_busy() {
+            return Err(seek_while_busy());
+        }
+        state.writes.move_on();
+        self.start(Effect::Changes, move |file| Done::Seek(file.seek(target)));
+        Ok(())
+    }
+
+    fn poll_complete(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<u64>> {
+        self.state.get_mut().poll_seek(cx)
+    }
+}
+
+impl Drop for File {
+    fn drop(&mut self) {
+        let writes = &mut self.state.get_mut().writes;
+        let must_list = writes.is_writing() && self.descriptor.may_be_regular();
+        let closing = must_list.then(|| Closing::new(&self.descriptor));
+        let descriptor = Arc::clone(&self.descriptor);
+        writes.leave(&self.jobs, move |failure| {
+            // Calls that wait for the file must find it marked and closed.
+            if let Some(error) = failure {
+                descriptor.mark_lost(error);
+            }
+            drop(descriptor);
+            drop(closing);
+        });
+    }
+}
+
+impl UnwindSafe for File {}
+
 impl fmt::Debug for File {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut fields = f.debug_struct("File");
-        fields.field("std", &self.descriptor().std).field("pool", &self.writes.pool().name());
-        fields.finish_non_exhaustive()
+        f.debug_struct("File").field("std", self.std()).finish_non_exhaustive()
     }
 }

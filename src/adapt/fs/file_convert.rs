@@ -1,10 +1,9 @@
 //! Conversions between a file and the OS's descriptors and handles.
-//!
-//! Whoever gets the raw form can see and move the position, so asking for it ends reading ahead.
 
-use super::File;
+use super::file::File;
 
 impl From<std::fs::File> for File {
+    #[track_caller]
     fn from(std: std::fs::File) -> Self {
         Self::from_std(std)
     }
@@ -17,6 +16,7 @@ mod unix {
     use super::File;
 
     impl From<OwnedFd> for File {
+        #[track_caller]
         fn from(descriptor: OwnedFd) -> Self {
             Self::from_std(descriptor.into())
         }
@@ -24,7 +24,7 @@ mod unix {
 
     impl AsFd for File {
         fn as_fd(&self) -> BorrowedFd<'_> {
-            self.descriptor().share().as_fd()
+            self.std().as_fd()
         }
     }
 
@@ -42,6 +42,7 @@ mod windows {
     use super::File;
 
     impl From<OwnedHandle> for File {
+        #[track_caller]
         fn from(handle: OwnedHandle) -> Self {
             Self::from_std(handle.into())
         }
@@ -49,7 +50,7 @@ mod windows {
 
     impl AsHandle for File {
         fn as_handle(&self) -> BorrowedHandle<'_> {
-            self.descriptor().share().as_handle()
+            self.std().as_handle()
         }
     }
 

@@ -1,14 +1,14 @@
 //! The pool that calls run on.
 
-use std::ops::ControlFlow::{Break, Continue};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{fs, io};
 
-use super::{DirBuilder, File, OpenOptions, closing};
-use crate::adapt::default_pool;
-use crate::adapt::io::{ExitHold, job};
-use crate::api::ThreadPoolExecutor;
-use crate::model::JoinError;
+use super::descriptor::Descriptor;
+use super::dir_builder::DirBuilder;
+use super::file::File;
+use super::open_options::OpenOptions;
+use crate::adapt::io::Jobs;
+use crate::api::{JobBuilder, ThreadPoolExecutor};
 
 /// All of [`offlane::fs`](super) on one pool or lane, from [`fs`](ThreadPoolExecutor::fs). Files and
 /// directories that it opens stay on that pool. Clones are cheap.
@@ -18,16 +18,7 @@ use crate::model::JoinError;
 )]
 #[derive(Clone, Debug)]
 pub struct Fs {
-    /// `None` is the default pool. Asking for that fixes it, so it is put off until a job is due.
-    pool: Option<ThreadPoolExecutor>,
-}
-
-/// What becomes of a call that is under way when `main` returns.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum AtExit {
-    Abandon,
-    /// For calls that would leave half a file.
-    Finish,
+    jobs: Jobs,
 }
 
 impl ThreadPoolExecutor {
@@ -37,87 +28,71 @@ impl ThreadPoolExecutor {
         "assert_eq!(archive.fs().read_to_string(&path).await?, \"hello\");",
     )]
     pub fn fs(&self) -> Fs {
-        Fs { pool: Some(self.clone()) }
+        self.job().fs()
+    }
+}
+
+impl JobBuilder<'_> {
+    /// [`ThreadPoolExecutor::fs`], whose jobs all have these options, also those of the files and
+    /// directories that it opens. With a [`key`](Self::key), one tenant's calls cannot fill the queue.
+    ///
+    /// A delay counts once, from this call. A call that misses the deadline or `max_queue_wait` is
+    /// an error, but a write that a [`File`] has accepted is never delayed and never expires.
+    #[doc = example!(
+        "let tenant = pool.job().key(\"tenant 7\").label(\"files\").fs();",
+        "assert_eq!(tenant.read_to_string(&path).await?, \"hello\");",
+    )]
+    pub fn fs(self) -> Fs {
+        Fs { jobs: Jobs::new(self) }
     }
 }
 
 impl Fs {
-    pub(super) const DEFAULT: Self = Self { pool: None };
-
-    pub(super) fn pool(&self) -> &ThreadPoolExecutor {
-        self.pool.as_ref().unwrap_or_else(|| default_pool())
-    }
-
-    /// Runs `call` as a job, once the files that were dropped at `paths` are written.
-    pub(super) async fn run<const N: usize, T: Send + 'static>(
-        &self,
-        paths: [PathBuf; N],
-        at_exit: AtExit,
-        call: impl FnOnce([PathBuf; N]) -> io::Result<T> + Send + 'static,
-    ) -> io::Result<T> {
-        let must_look = !closing::is_empty();
-        let call_if_clear = move || {
-            let files = if must_look { closing::at(&paths) } else { Vec::new() };
-            if files.is_empty() { Break(call(paths)) } else { Continue((files, || call(paths))) }
-        };
-        match self.submit(at_exit, call_if_clear).await? {
-            Break(result) => result,
-            // Not in the job: the writes may need its thread.
-            Continue((files, call)) => {
-                for closed in files {
-                    closed.wait().await;
-                }
-                self.submit(at_exit, call).await?
-            }
-        }
-    }
-
-    async fn submit<T: Send + 'static>(
-        &self,
-        at_exit: AtExit,
-        call: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<T, JoinError> {
-        // Only the job has the hold, so a future that is never polled again keeps nobody waiting.
-        let hold = (at_exit == AtExit::Finish).then(ExitHold::current);
-        job(self.pool()).submit_wait(move || (call(), hold).0).await
+    #[track_caller]
+    pub(super) fn jobs(&self) -> Jobs {
+        self.jobs.located()
     }
 
     /// [`File::open`] on this pool.
     #[doc = example!("assert_eq!(pool.fs().open(&path).await?.read_u8().await?, b'h');")]
-    pub async fn open(&self, path: impl AsRef<Path>) -> io::Result<File> {
-        self.options().read(true).open(path).await
+    #[track_caller]
+    pub fn open(&self, path: impl AsRef<Path>) -> impl Future<Output = io::Result<File>> {
+        self.options().for_open().into_file(path)
     }
 
     /// [`File::create`] on this pool.
     #[doc = example!("pool.fs().create(&path).await?.write_all(b\"new\").await?;")]
-    pub async fn create(&self, path: impl AsRef<Path>) -> io::Result<File> {
-        self.options().write(true).create(true).truncate(true).open(path).await
+    #[track_caller]
+    pub fn create(&self, path: impl AsRef<Path>) -> impl Future<Output = io::Result<File>> {
+        self.options().for_create().into_file(path)
     }
 
     /// [`File::create_new`] on this pool.
     #[doc = example!("assert!(pool.fs().create_new(&path).await.is_err());")]
-    pub async fn create_new(&self, path: impl AsRef<Path>) -> io::Result<File> {
-        self.options().read(true).write(true).create_new(true).open(path).await
+    #[track_caller]
+    pub fn create_new(&self, path: impl AsRef<Path>) -> impl Future<Output = io::Result<File>> {
+        self.options().for_create_new().into_file(path)
     }
 
     /// [`File::from_std`] on this pool.
     #[doc = example!("pool.fs().from_std(tempfile::tempfile()?).write_all(b\"scratch\").await?;")]
     #[allow(clippy::wrong_self_convention, reason = "named after `File::from_std`")]
+    #[track_caller]
     pub fn from_std(&self, file: fs::File) -> File {
-        File::new(self.pool(), file.into())
+        File::new(self.jobs(), Descriptor::new(file))
     }
 
     /// [`OpenOptions::new`] on this pool.
     #[doc = example!("pool.fs().options().append(true).open(&path).await?.write_u8(b'!').await?;")]
     #[must_use]
     pub fn options(&self) -> OpenOptions {
-        OpenOptions::on(self.clone())
+        OpenOptions::on(self.jobs())
     }
 
     /// [`DirBuilder::new`] on this pool.
     #[doc = example!("pool.fs().dir_builder().recursive(true).create(dir.join(\"a/b\")).await?;")]
     #[must_use]
     pub fn dir_builder(&self) -> DirBuilder {
-        DirBuilder::on(self.clone())
+        DirBuilder::on(self.jobs())
     }
 }

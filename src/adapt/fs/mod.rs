@@ -1,4 +1,4 @@
-//! `tokio::fs` on a capped pool: the same functions and types, in fewer trips to another thread.
+//! `tokio::fs` on a capped pool: the same functions and types, with the same results.
 //!
 //! ```
 //! use offlane::fs; // was tokio::fs
@@ -16,11 +16,11 @@
 //!
 //! It runs on the [default pool](crate::default_pool), and
 //! [`pool.fs()`](crate::ThreadPoolExecutor::fs) gives the same on any other pool or lane. Calls wait
-//! for room. Errors are those of [`std::fs`], but for a pool that is shut down or has no thread:
+//! for room. Errors are those of [`std::fs`], but for a job that the pool could not run:
 //! that is an error of kind `Other` around the [`JoinError`](crate::JoinError).
 //!
-//! A call on a path first waits for the writes of any [`File`] there that has been dropped.
-//! [`File`] says where reading ahead can be seen, and [`DirEntry::metadata`] where fetching ahead can.
+//! A call on a path first waits for the last write of any [`File`] there that has been dropped.
+//! If that write failed, [`rename`], [`hard_link`] and [`copy`] of the file give its error.
 
 /// A doc test in which `path` is a file with the text `hello`, in the directory `dir`.
 macro_rules! example {
@@ -40,18 +40,19 @@ macro_rules! example {
     };
 }
 
-mod changes;
 mod closing;
 mod descriptor;
 mod dir_builder;
 mod dir_entry;
 mod file;
 mod file_convert;
-mod file_io;
+mod file_id;
 mod file_times;
 mod functions;
 mod handle;
+mod lost_writes;
 mod open_options;
+mod path_call;
 mod read_dir;
 
 pub use dir_builder::DirBuilder;

@@ -4,6 +4,9 @@ use std::io::{self, Read, SeekFrom};
 
 use tokio::io::ReadBuf;
 
+/// The most bytes that one call on a file or a writer moves by default. It is tokio's figure.
+pub(crate) const MAX_TRANSFER: usize = 2 << 20;
+
 #[derive(Default)]
 pub(crate) struct Buffer {
     /// Never shortened, so that it is zeroed only once.
@@ -18,7 +21,8 @@ impl Buffer {
     }
 
     pub(crate) fn clear(&mut self) {
-        (self.start, self.end) = (0, 0);
+        self.start = 0;
+        self.end = 0;
     }
 
     /// Replaces the contents with one read of up to `size` bytes.

@@ -11,16 +11,20 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
-use super::lock;
+use super::lock::lock;
 use crate::base::contain::contain;
 use crate::model::JoinError;
-use crate::task::with_budget;
-use crate::task::{AbortOnDrop, JoinHandle};
+use crate::task::{AbortOnDrop, CancellationToken, JoinHandle, Runtime, on_thread, with_budget};
+
+/// A token cannot wake a thread that waits for something else, so a blocked sender looks at it.
+const TOKEN_CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
 struct State<T> {
     items: VecDeque<T>,
     waker: Option<Waker>,
     sender_waits: bool,
+    /// Stands in for the hold of a sender that has been given room, until it has its own back.
+    hold: Option<Runtime>,
     closed: bool,
 }
 
@@ -51,27 +55,42 @@ impl<T> Channel<T> {
         Ok(())
     }
 
-    /// Blocks until the receiver has taken the items or gone, or for `limit`.
-    pub(super) fn wait_until_empty(&self, limit: Duration) {
+    /// Blocks until the receiver has taken the items or gone, or `token` is set. Meanwhile the job
+    /// holds up neither its runtime's end nor a paused clock, since the receiver may be asleep.
+    pub(super) fn wait_until_empty(&self, token: &CancellationToken) {
+        lock(&self.state).sender_waits = true;
+        on_thread::without_hold(|| {
+            let mut state = lock(&self.state);
+            while !state.items.is_empty() && !token.is_cancelled() {
+                let waited = self.emptied.wait_timeout(state, TOKEN_CHECK_INTERVAL);
+                state = waited.unwrap_or_else(PoisonError::into_inner).0;
+            }
+        });
         let mut state = lock(&self.state);
-        if !state.items.is_empty() {
-            state.sender_waits = true;
-            drop(self.emptied.wait_timeout(state, limit).unwrap_or_else(PoisonError::into_inner));
-        }
+        state.sender_waits = false;
+        let _hold = state.hold.take();
+        drop(state);
     }
 
     /// Swaps the items into `empty`. If there are none, `waker` is woken for the next.
     fn receive(&self, empty: &mut VecDeque<T>, mut waker: Option<Waker>) {
+        let mut hold = None;
         let mut state = lock(&self.state);
+        if state.sender_waits {
+            // Taking a hold calls into tokio, so the lock is open for it.
+            drop(state);
+            hold = Some(Runtime::hold_current());
+            state = lock(&self.state);
+        }
         mem::swap(&mut state.items, empty);
         if empty.is_empty() {
             mem::swap(&mut state.waker, &mut waker);
         }
-        let sender_waits = mem::take(&mut state.sender_waits);
-        drop(state);
-        if sender_waits {
+        if state.sender_waits {
+            mem::swap(&mut state.hold, &mut hold);
             self.emptied.notify_one();
         }
+        drop(state);
         contain(|| drop(waker));
     }
 }
@@ -94,8 +113,13 @@ pub(super) struct Receiver<T> {
 
 impl<T> Receiver<T> {
     pub(super) fn new() -> Self {
-        let state =
-            State { items: VecDeque::new(), waker: None, sender_waits: false, closed: false };
+        let state = State {
+            items: VecDeque::new(),
+            waker: None,
+            sender_waits: false,
+            hold: None,
+            closed: false,
+        };
         let channel = Arc::new(Channel { state: Mutex::new(state), emptied: Condvar::new() });
         Self { channel, taken: VecDeque::new(), job: None, outcome: None, ended: false }
     }

@@ -1,25 +1,27 @@
 //! The blocking value inside a bridge.
 
 use std::mem;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
-use super::{lock, must_run};
-use crate::api::ThreadPoolExecutor;
+use super::jobs::Jobs;
+use super::lock::lock;
+use super::must_run;
 
 /// Jobs borrow the value from here instead of owning it, so a job that is refused does not take it
 /// along. It is dropped on the pool, since its destructor may block.
 pub(super) struct Inner<T: Send + 'static> {
-    pub(super) pool: ThreadPoolExecutor,
+    jobs: Jobs,
     /// Out while a job uses it, and for good after a panic.
     value: Mutex<Option<T>>,
-    /// Kept until the value has been dropped.
-    pub(super) outlived_by: OnceLock<Box<dyn Send + Sync>>,
 }
 
 impl<T: Send + 'static> Inner<T> {
-    pub(super) fn new(pool: &ThreadPoolExecutor, value: T) -> Arc<Self> {
-        let value = Mutex::new(Some(value));
-        Arc::new(Self { pool: pool.clone(), value, outlived_by: OnceLock::new() })
+    pub(super) fn new(jobs: Jobs, value: T) -> Arc<Self> {
+        Arc::new(Self { jobs, value: Mutex::new(Some(value)) })
+    }
+
+    pub(super) fn jobs(&self) -> &Jobs {
+        &self.jobs
     }
 
     /// For one job at a time. Gives `None` if an earlier call panicked.
@@ -30,6 +32,12 @@ impl<T: Send + 'static> Inner<T> {
         Some(result)
     }
 
+    /// No job may be under way.
+    #[cfg(feature = "fs")]
+    pub(super) fn has_panicked(&self) -> bool {
+        lock(&self.value).is_none()
+    }
+
     pub(super) fn take(&self) -> Option<T> {
         lock(&self.value).take()
     }
@@ -38,8 +46,7 @@ impl<T: Send + 'static> Inner<T> {
 impl<T: Send + 'static> Drop for Inner<T> {
     fn drop(&mut self) {
         if let Some(value) = self.take().filter(|_| mem::needs_drop::<T>()) {
-            let in_order = (value, self.outlived_by.take());
-            drop(must_run::submit(&self.pool, move |_| drop(in_order)));
+            must_run::submit(&self.jobs, move || drop(value));
         }
     }
 }

@@ -4,19 +4,22 @@ use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_core::{FusedStream, Stream};
 
 use super::channel::{Channel, Receiver};
 use super::inner::Inner;
-use super::{TIME_SLICE, job};
-use crate::api::ThreadPoolExecutor;
+use super::jobs::Jobs;
+use crate::api::{JobBuilder, ThreadPoolExecutor};
 use crate::model::JoinError;
 use crate::task::CancellationToken;
 
 /// The most items that one job takes, and so the most that wait for the consumer.
 const MAX_CHUNK: usize = 512;
+
+/// A job that has run this long takes no more items, so that other jobs get their turn.
+const TIME_SLICE: Duration = Duration::from_micros(500);
 
 /// The stream from [`iter`](ThreadPoolExecutor::iter).
 ///
@@ -56,11 +59,29 @@ impl ThreadPoolExecutor {
     /// assert_eq!(lines.next().await.unwrap()??, "one");
     /// # Ok(()) }
     /// ```
+    #[track_caller]
     pub fn iter<I>(&self, items: I) -> Iter<I::IntoIter>
     where
         I: IntoIterator<IntoIter: Send + 'static, Item: Send + 'static>,
     {
-        Iter { receiver: Receiver::new(), inner: Inner::new(self, items.into_iter()) }
+        self.job().iter(items)
+    }
+}
+
+impl JobBuilder<'_> {
+    /// [`ThreadPoolExecutor::iter`], whose jobs all have these options. A delay counts once, from
+    /// this call. A job that misses the deadline or `max_queue_wait` ends the stream with an error.
+    ///
+    /// ```
+    /// let numbers = offlane::default_pool().job().key("tenant 7").label("scan").iter(1..=3);
+    /// assert_eq!(futures::executor::block_on_stream(numbers).count(), 3);
+    /// ```
+    #[track_caller]
+    pub fn iter<I>(self, items: I) -> Iter<I::IntoIter>
+    where
+        I: IntoIterator<IntoIter: Send + 'static, Item: Send + 'static>,
+    {
+        Iter { receiver: Receiver::new(), inner: Inner::new(Jobs::new(self), items.into_iter()) }
     }
 }
 
@@ -105,7 +126,7 @@ impl<I: Iterator<Item: Send> + Send + 'static> Stream for Iter<I> {
         let Self { receiver, inner } = self.get_mut();
         receiver.poll_next(cx, |channel| {
             let in_job = Arc::clone(inner);
-            job(&inner.pool).submit(move || {
+            inner.jobs().read(move || {
                 in_job.with(|items| send_chunk(items, &channel)).expect("a panic ends the stream")
             })
         })
@@ -122,6 +143,8 @@ impl<I: Iterator + Send + 'static> Unpin for Iter<I> {}
 
 impl<I: Iterator + Send + 'static> fmt::Debug for Iter<I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Iter").field("pool", &self.inner.pool.name()).finish_non_exhaustive()
+        f.debug_struct("Iter")
+            .field("pool", &self.inner.jobs().pool().name())
+            .finish_non_exhaustive()
     }
 }

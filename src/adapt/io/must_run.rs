@@ -1,107 +1,91 @@
 //! Work that outlives its pool: writes that were accepted, and destructors that may block.
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
-use std::thread;
+use std::cell::Cell;
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::{Duration, Instant};
 
-use super::{job, lock};
-use crate::api::ThreadPoolExecutor;
-use crate::base::contain::contain;
+use super::jobs::Jobs;
+use super::lock::lock;
+use crate::base::spare;
+#[cfg(feature = "fs")]
 use crate::model::JoinError;
-use crate::task::JoinHandle;
+use crate::task::{JoinHandle, Runtime};
 
-/// More than one, so that a write that hangs does not hold up all the others.
-const MAX_SPARE_THREADS: usize = 16;
-
-/// Where a piece of work is being run.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Place {
-    Pool,
-    /// The pool has given it up.
-    SpareThread,
-}
-
-type Work = Box<dyn FnOnce(Place) + Send>;
+/// How long one thread waits in all for work that comes too late for its runtime's end. The work
+/// may be queued behind a job that waits for the next task to be dropped.
+const LATE_WORK_LIMIT: Duration = Duration::from_secs(5);
 
 /// Sends its work to a spare thread if it is dropped with it.
-struct Rescue(Mutex<Option<Work>>);
+struct Rescue<F: FnOnce() + Send + 'static> {
+    work: Mutex<Option<F>>,
+    is_daemon: bool,
+}
 
-impl Rescue {
-    fn take(&self) -> Option<Work> {
-        lock(&self.0).take()
+impl<F: FnOnce() + Send + 'static> Rescue<F> {
+    fn take(&self) -> Option<F> {
+        lock(&self.work).take()
     }
 }
 
-impl Drop for Rescue {
+impl<F: FnOnce() + Send + 'static> Drop for Rescue<F> {
     fn drop(&mut self) {
         if let Some(work) = self.take() {
-            run_on_spare_thread(work);
+            // A job is dropped in its own runtime, and before its hold on that is.
+            let runtime = if self.is_daemon { Runtime::current() } else { Runtime::hold_current() };
+            spare::run(move || runtime.enter_for(work));
         }
     }
 }
 
-/// Work that the pool refused outright. Unless it is withdrawn, it goes to a spare thread.
-pub(super) struct Refused {
-    #[cfg_attr(not(feature = "fs"), allow(dead_code, reason = "only writes are withdrawn"))]
-    parts: (JoinError, Arc<Rescue>),
+/// Submits `work`. If the pool refuses the job or drops it unrun, a spare thread runs it.
+pub(super) fn submit(jobs: &Jobs, work: impl FnOnce() + Send + 'static) {
+    submit_with(jobs, work, false);
 }
 
+/// Like [`submit`], but work that the pool refuses outright is an error, and never runs.
 #[cfg(feature = "fs")]
-impl Refused {
-    pub(super) fn withdraw(self) -> JoinError {
-        let (error, rescue) = self.parts;
-        drop(rescue.take());
-        error
+pub(super) fn try_submit(
+    jobs: &Jobs,
+    work: impl FnOnce() + Send + 'static,
+) -> Result<JoinHandle<()>, JoinError> {
+    match submit_with(jobs, work, true) {
+        (job, true) => Err(job.blocking_join().expect_err("a job that has not run has no value")),
+        (job, false) => Ok(job),
     }
 }
 
-/// Submits `work`. If the pool drops the job unrun, at a shutdown, a spare thread runs it.
-#[track_caller]
-pub(super) fn submit(
-    pool: &ThreadPoolExecutor,
-    work: impl FnOnce(Place) + Send + 'static,
-) -> Result<JoinHandle<()>, Refused> {
-    // This reference puts the rescue off until the caller has heard of a refusal.
-    let rescue = Arc::new(Rescue(Mutex::new(Some(Box::new(work)))));
+/// Also returns whether the work was refused and taken back.
+fn submit_with(
+    jobs: &Jobs,
+    work: impl FnOnce() + Send + 'static,
+    may_refuse: bool,
+) -> (JoinHandle<()>, bool) {
+    let is_daemon = jobs.is_daemon();
+    // Taken before the question, so that an end which begins after it finds the hold.
+    let hold = (!is_daemon).then(Runtime::hold_current);
+    let is_late = hold.as_ref().is_some_and(Runtime::came_too_late);
+    let (running, ended) = is_late.then(mpsc::channel::<()>).unzip();
+    let work = move || {
+        work();
+        drop(running);
+    };
+    // This reference puts the rescue off until a refusal has been ruled out.
+    let rescue = Arc::new(Rescue { work: Mutex::new(Some(work)), is_daemon });
     let in_job = Arc::clone(&rescue);
-    let handle = job(pool).submit(move || in_job.take().map_or((), |work| work(Place::Pool)));
-    if handle.is_finished() && lock(&rescue.0).is_some() {
-        let error = handle.blocking_join().expect_err("a job that has not run has no value");
-        return Err(Refused { parts: (error, rescue) });
+    let job = jobs.for_accepted_work().submit(move || in_job.take().map_or((), |work| work()));
+    let is_refused = may_refuse && job.is_finished() && rescue.take().is_some();
+    drop(rescue);
+    if let Some(ended) = ended {
+        _ = ended.recv_timeout(time_left_for_late_work());
     }
-    Ok(handle)
+    (job, is_refused)
 }
 
-struct Spare {
-    queue: VecDeque<Work>,
-    threads: usize,
-}
-
-static SPARE: Mutex<Spare> = Mutex::new(Spare { queue: VecDeque::new(), threads: 0 });
-
-fn run_on_spare_thread(work: Work) {
-    let mut spare = lock(&SPARE);
-    spare.queue.push_back(work);
-    if spare.threads == MAX_SPARE_THREADS {
-        return;
+fn time_left_for_late_work() -> Duration {
+    thread_local! {
+        static FIRST_WAIT: Cell<Option<Instant>> = const { Cell::new(None) };
     }
-    spare.threads += 1;
-    drop(spare);
-    if thread::Builder::new().name("offlane-spare".to_owned()).spawn(empty_the_queue).is_err() {
-        // With no thread to be had, blocking the caller is better than losing its bytes.
-        empty_the_queue();
-    }
-}
-
-fn empty_the_queue() {
-    loop {
-        let mut spare = lock(&SPARE);
-        let Some(work) = spare.queue.pop_front() else {
-            spare.threads -= 1;
-            spare.queue.shrink_to_fit();
-            return;
-        };
-        drop(spare);
-        contain(|| work(Place::SpareThread));
-    }
+    let began = FIRST_WAIT.get().unwrap_or_else(Instant::now);
+    FIRST_WAIT.set(Some(began));
+    LATE_WORK_LIMIT.saturating_sub(began.elapsed())
 }

@@ -4,21 +4,18 @@ use std::fmt;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
-use std::time::Duration;
 
 use futures_core::{FusedStream, Stream};
 
 use super::channel::{Channel, Receiver, Unsent};
-use super::{job, lock};
-use crate::api::ThreadPoolExecutor;
+use super::jobs::Jobs;
+use super::lock::lock;
+use crate::api::{JobBuilder, ThreadPoolExecutor};
 use crate::model::JoinError;
 use crate::task::CancellationToken;
 
 /// The consumer may hold as many again, which it has taken out and not yet yielded.
 const CAPACITY: usize = 128;
-
-/// A token cannot wake a thread that waits for something else, so a blocked producer looks at it.
-const TOKEN_CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
 type Source<T> = Box<dyn FnOnce(&mut Producer<T>) + Send>;
 
@@ -41,7 +38,7 @@ pub struct Produce<T> {
     receiver: Receiver<T>,
     /// The mutex only makes the stream `Sync`.
     unstarted: Mutex<Option<Source<T>>>,
-    pool: ThreadPoolExecutor,
+    jobs: Jobs,
 }
 
 /// Where the closure of [`produce`](ThreadPoolExecutor::produce) puts its items.
@@ -80,13 +77,32 @@ impl ThreadPoolExecutor {
     /// assert_eq!(words.try_collect::<Vec<_>>().await?, [8, 4, 3, 5, 3, 5]);
     /// # Ok(()) }
     /// ```
+    #[track_caller]
     pub fn produce<F, T>(&self, source: F) -> Produce<T>
     where
         F: FnOnce(&mut Producer<T>) + Send + 'static,
         T: Send + 'static,
     {
+        self.job().produce(source)
+    }
+}
+
+impl JobBuilder<'_> {
+    /// [`ThreadPoolExecutor::produce`] with these options. A delay counts from this call. At the
+    /// deadline [`send`](Producer::send) fails, and the stream ends with an error.
+    ///
+    /// ```
+    /// let rows = offlane::default_pool().job().key("tenant 7").produce(|out| _ = out.send("row"));
+    /// assert_eq!(futures::executor::block_on_stream(rows).count(), 1);
+    /// ```
+    #[track_caller]
+    pub fn produce<F, T>(self, source: F) -> Produce<T>
+    where
+        F: FnOnce(&mut Producer<T>) + Send + 'static,
+        T: Send + 'static,
+    {
         let unstarted = Mutex::new(Some(Box::new(source) as Source<T>));
-        Produce { receiver: Receiver::new(), unstarted, pool: self.clone() }
+        Produce { receiver: Receiver::new(), unstarted, jobs: Jobs::new(self) }
     }
 }
 
@@ -95,9 +111,9 @@ impl<T> Producer<T> {
     ///
     /// # Errors
     ///
-    /// Gives `item` back once the stream has been dropped, or the pool stopped with
-    /// [`shutdown_now`](ThreadPoolExecutor::shutdown_now). The closure should return. Both also set
-    /// the job's [`CancellationToken`], which a long search between items can look at.
+    /// Gives `item` back once the stream has been dropped, the job's deadline has passed, or the pool
+    /// has stopped with [`shutdown_now`](ThreadPoolExecutor::shutdown_now). The closure should return.
+    /// Each also sets the job's [`CancellationToken`], which a long search between items can look at.
     ///
     /// ```
     /// # #[tokio::main] async fn main() {
@@ -114,7 +130,7 @@ impl<T> Producer<T> {
                 Err(Unsent::Closed(item)) => return Err(item),
                 Err(Unsent::Full(unsent)) => item = unsent,
             }
-            self.channel.wait_until_empty(TOKEN_CHECK_INTERVAL);
+            self.channel.wait_until_empty(&self.token);
         }
         Err(item)
     }
@@ -124,12 +140,12 @@ impl<T: Send + 'static> Stream for Produce<T> {
     type Item = Result<T, JoinError>;
 
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        let Self { receiver, unstarted, pool } = self.get_mut();
+        let Self { receiver, unstarted, jobs } = self.get_mut();
         receiver.poll_next(cx, |channel| {
             let source = lock(unstarted).take();
-            job(pool).submit(move || {
-                // A closure that `shutdown_now` cut short is followed by a job without one. The
-                // pool refuses that, which gives the stream its error.
+            jobs.submit(move || {
+                // A closure that `shutdown_now` or a deadline cut short is followed by a job without
+                // one. The pool refuses that, which gives the stream its error.
                 let Some(source) = source else { return true };
                 let mut producer = Producer { channel, token: CancellationToken::current() };
                 source(&mut producer);
@@ -149,7 +165,7 @@ impl<T> Unpin for Produce<T> {}
 
 impl<T> fmt::Debug for Produce<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Produce").field("pool", &self.pool.name()).finish_non_exhaustive()
+        f.debug_struct("Produce").field("pool", &self.jobs.pool().name()).finish_non_exhaustive()
     }
 }
 

@@ -9,16 +9,18 @@ use std::{fmt, mem};
 
 use tokio::io::{AsyncRead, AsyncSeek, ReadBuf};
 
+use super::buffer::{Buffer, before_unread, seek_while_busy};
 use super::inner::{Inner, panicked_earlier};
-use super::{Buffer, before_unread, job, seek_while_busy};
-use crate::api::ThreadPoolExecutor;
+use super::jobs::Jobs;
+use crate::api::{JobBuilder, ThreadPoolExecutor};
 use crate::task::{AbortOnDrop, CancellationToken};
 
 const MAX_READ: usize = 1 << 20;
 
+/// How a job ended. If its call was cancelled, only a call of the same kind reports its error.
 enum Done {
-    Read(Buffer),
-    Seek(u64),
+    Read(io::Result<Buffer>),
+    Seek(io::Result<u64>),
     /// A reader that heeds the token may give nothing, which is not the end of its data. The next
     /// job then reports the shutdown.
     CutShort,
@@ -62,8 +64,28 @@ impl ThreadPoolExecutor {
     /// assert_eq!(text, "slow bytes");
     /// # Ok(()) }
     /// ```
+    #[track_caller]
     pub fn reader<R: Read + Send + 'static>(&self, reader: R) -> Reader<R> {
-        Reader { job: None, inner: Inner::new(self, reader), buffer: Buffer::default(), sought: 0 }
+        self.job().reader(reader)
+    }
+}
+
+impl JobBuilder<'_> {
+    /// [`ThreadPoolExecutor::reader`], whose jobs all have these options. A delay counts once, from
+    /// this call. A read or seek that misses the deadline or `max_queue_wait` is an error.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> std::io::Result<()> {
+    /// use tokio::io::AsyncReadExt;
+    ///
+    /// let mut upload = offlane::default_pool().job().key("tenant 7").reader("text".as_bytes());
+    /// assert_eq!(upload.read_u8().await?, b't');
+    /// # Ok(()) }
+    /// ```
+    #[track_caller]
+    pub fn reader<R: Read + Send + 'static>(self, reader: R) -> Reader<R> {
+        let inner = Inner::new(Jobs::new(self), reader);
+        Reader { job: None, inner, buffer: Buffer::default(), sought: 0 }
     }
 }
 
@@ -92,29 +114,27 @@ impl<R: Send + 'static> Reader<R> {
         }
     }
 
-    fn start(&mut self, call: impl FnOnce(&mut R) -> io::Result<Done> + Send + 'static) {
+    fn start(&mut self, call: impl FnOnce(&mut R) -> Done + Send + 'static) {
         let inner = Arc::clone(&self.inner);
-        let call = move || inner.with(call).ok_or_else(panicked_earlier)?;
-        self.job = Some(job(&self.inner.pool).submit(call).abort_on_drop());
+        let call = move || inner.with(call).ok_or_else(panicked_earlier);
+        self.job = Some(self.inner.jobs().read(call).abort_on_drop());
     }
 
-    /// Waits until no job is under way. Returns whether that ended a read.
-    fn poll_job(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<bool>> {
-        let Some(job) = &mut self.job else { return Poll::Ready(Ok(false)) };
+    /// Waits until no job is under way. What a read has found goes to `self.buffer`.
+    fn poll_job(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Option<Done>>> {
+        let Some(job) = &mut self.job else { return Poll::Ready(Ok(None)) };
         let done = ready!(Pin::new(job).poll(cx));
         self.job = None;
-        Poll::Ready(Ok(match done?? {
-            Done::Read(buffer) => {
-                self.buffer = buffer;
-                true
-            }
-            Done::Seek(position) => {
+        let mut done = done??;
+        match &mut done {
+            Done::Read(Ok(buffer)) => mem::swap(&mut self.buffer, buffer),
+            Done::Seek(Ok(position)) => {
                 self.buffer.clear();
-                self.sought = position;
-                false
+                self.sought = *position;
             }
-            Done::CutShort => false,
-        }))
+            _ => {}
+        }
+        Poll::Ready(Ok(Some(done)))
     }
 }
 
@@ -125,19 +145,25 @@ impl<R: Read + Send + 'static> AsyncRead for Reader<R> {
         target: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         while target.remaining() > 0 {
-            if ready!(self.poll_job(cx))? || !self.buffer.unread().is_empty() {
-                self.buffer.move_to(target);
+            if let Some(Done::Read(result)) = ready!(self.poll_job(cx))? {
+                result?;
                 break;
             }
-            let (mut buffer, size) =
-                (mem::take(&mut self.buffer), target.remaining().min(MAX_READ));
+            if !self.buffer.unread().is_empty() {
+                break;
+            }
+            let mut buffer = mem::take(&mut self.buffer);
+            let size = target.remaining().min(MAX_READ);
             self.start(move |reader| {
-                buffer.fill(reader, size)?;
-                let is_cut_short =
-                    buffer.unread().is_empty() && CancellationToken::current().is_cancelled();
-                Ok(if is_cut_short { Done::CutShort } else { Done::Read(buffer) })
+                let filled = buffer.fill(reader, size);
+                let is_empty = filled.is_ok() && buffer.unread().is_empty();
+                if is_empty && CancellationToken::current().is_cancelled() {
+                    return Done::CutShort;
+                }
+                Done::Read(filled.map(|()| buffer))
             });
         }
+        self.buffer.move_to(target);
         Poll::Ready(Ok(()))
     }
 }
@@ -148,17 +174,22 @@ impl<R: Seek + Send + 'static> AsyncSeek for Reader<R> {
             return Err(seek_while_busy());
         }
         let target = before_unread(target, self.buffer.unread().len())?;
-        self.start(move |reader| reader.seek(target).map(Done::Seek));
+        self.start(move |reader| Done::Seek(reader.seek(target)));
         Ok(())
     }
 
     fn poll_complete(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<u64>> {
-        self.poll_job(cx).map_ok(|_| self.sought)
+        Poll::Ready(match ready!(self.poll_job(cx))? {
+            Some(Done::Seek(result)) => result,
+            _ => Ok(self.sought),
+        })
     }
 }
 
 impl<R: Send + 'static> fmt::Debug for Reader<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Reader").field("pool", &self.inner.pool.name()).finish_non_exhaustive()
+        f.debug_struct("Reader")
+            .field("pool", &self.inner.jobs().pool().name())
+            .finish_non_exhaustive()
     }
 }

@@ -9,16 +9,17 @@ use std::task::{Context, Poll, ready};
 
 use tokio::io::{AsyncSeek, AsyncWrite};
 
+use super::buffer::{MAX_TRANSFER, seek_while_busy};
 use super::inner::{Inner, panicked_earlier};
-use super::{ExitHold, Limits, Sink, WriteBehind, job, seek_while_busy};
-use crate::api::ThreadPoolExecutor;
-use crate::task::AbortOnDrop;
-
-const LIMITS: Limits = Limits { max_write: 256 << 10, merge: true };
+use super::jobs::Jobs;
+use super::write_behind::{WriteBehind, write_all};
+use crate::api::{JobBuilder, ThreadPoolExecutor};
+use crate::task::JoinHandle;
 
 enum Done {
     Flush,
-    Seek(u64),
+    /// If the call was cancelled, only another seek reports its error.
+    Seek(io::Result<u64>),
 }
 
 /// The [`AsyncWrite`] from [`writer`](ThreadPoolExecutor::writer). It seeks if its writer does.
@@ -27,9 +28,9 @@ enum Done {
 /// or the pool is shut down, and dropping the runtime waits for them. The blocking writer is then
 /// dropped on the pool. Only `flush` and `shutdown` call its own `flush`.
 ///
-/// A write that fails keeps its bytes. A later call reports the error, and each call after that
-/// tries the bytes again, and fails until they are written. After a panic or a shutdown, writes and
-/// flushes give an error of kind `Other`.
+/// The bytes of a write that fails are dropped, and the next write, flush or shutdown gives the
+/// error. Flushes go on giving it until a later write or seek. After a panic or a shutdown of the
+/// pool, writes and flushes give an error of kind `Other`.
 ///
 /// ```
 /// # #[tokio::main] async fn main() -> std::io::Result<()> {
@@ -43,22 +44,16 @@ enum Done {
 /// ```
 pub struct Writer<W: Send + 'static> {
     writes: WriteBehind,
-    job: Option<AbortOnDrop<io::Result<Done>>>,
+    job: Option<JoinHandle<io::Result<Done>>>,
     inner: Arc<Inner<W>>,
     sought: u64,
-}
-
-impl<W: Write + Send> Sink for Inner<W> {
-    fn write(&self, bytes: &[u8]) -> io::Result<usize> {
-        self.with(|writer| writer.write(bytes)).ok_or_else(panicked_earlier)?
-    }
 }
 
 impl ThreadPoolExecutor {
     /// Runs a blocking writer on the pool. Needs the feature `fs`.
     ///
-    /// A write copies its bytes and returns. Those that arrive while a job is writing are merged for
-    /// the next, up to 256 KiB, and then the caller waits. Its jobs wait for room.
+    /// A write copies up to 2 MiB and returns, and the next waits until they are written. Each is one
+    /// job, so put tokio's `BufWriter` around it for small writes. Its jobs wait for room.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> std::io::Result<()> {
@@ -69,9 +64,29 @@ impl ThreadPoolExecutor {
     /// out.flush().await?;
     /// # Ok(()) }
     /// ```
+    #[track_caller]
     pub fn writer<W: Write + Send + 'static>(&self, writer: W) -> Writer<W> {
-        let inner = Inner::new(self, writer);
-        Writer { writes: WriteBehind::new(self, &inner), job: None, inner, sought: 0 }
+        self.job().writer(writer)
+    }
+}
+
+impl JobBuilder<'_> {
+    /// [`ThreadPoolExecutor::writer`], whose jobs all have these options. Calls after the deadline
+    /// fail, but a write that was accepted is never delayed and never expires.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> std::io::Result<()> {
+    /// use tokio::io::AsyncWriteExt;
+    ///
+    /// let mut export = offlane::default_pool().job().key("tenant 7").priority(-1).writer(Vec::new());
+    /// export.write_all(b"rows").await?;
+    /// assert_eq!(export.into_inner().await?, b"rows");
+    /// # Ok(()) }
+    /// ```
+    #[track_caller]
+    pub fn writer<W: Write + Send + 'static>(self, writer: W) -> Writer<W> {
+        let inner = Inner::new(Jobs::new(self), writer);
+        Writer { writes: WriteBehind::default(), job: None, inner, sought: 0 }
     }
 }
 
@@ -81,8 +96,8 @@ impl<W: Send + 'static> Writer<W> {
     ///
     /// # Errors
     ///
-    /// If they cannot be written, or the writer has panicked. To keep the writer for another try,
-    /// call `flush` first.
+    /// If a write has failed and no call has reported that, or the writer has panicked. To get the
+    /// writer back after a failed write, call `flush` first.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> std::io::Result<()> {
@@ -94,25 +109,24 @@ impl<W: Send + 'static> Writer<W> {
     /// # Ok(()) }
     /// ```
     pub async fn into_inner(mut self) -> io::Result<W> {
-        let last_call = poll_fn(|cx| self.poll_job(cx)).await;
-        poll_fn(|cx| self.writes.poll_written(cx)).await?;
+        let last_call = poll_fn(|cx| self.poll_idle(cx)).await;
+        self.writes.report()?;
         self.inner.take().ok_or_else(|| last_call.err().unwrap_or_else(panicked_earlier))
     }
 
     fn start(&mut self, call: impl FnOnce(&mut W) -> io::Result<Done> + Send + 'static) {
         let inner = Arc::clone(&self.inner);
         let call = move || inner.with(call).ok_or_else(panicked_earlier)?;
-        self.job = Some(job(&self.inner.pool).submit(call).abort_on_drop());
+        self.job = Some(self.inner.jobs().submit(call));
     }
 
-    /// Waits until no flush or seek is under way. Returns whether that ended a flush.
-    fn poll_job(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<bool>> {
-        let Some(job) = &mut self.job else { return Poll::Ready(Ok(false)) };
+    /// Waits until no job is under way. A flush writes too, so any call reports its error.
+    fn poll_idle(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Option<Done>>> {
+        ready!(self.writes.poll_idle(cx));
+        let Some(job) = &mut self.job else { return Poll::Ready(Ok(None)) };
         let done = ready!(Pin::new(job).poll(cx));
         self.job = None;
-        let Done::Seek(position) = done?? else { return Poll::Ready(Ok(true)) };
-        self.sought = position;
-        Poll::Ready(Ok(false))
+        Poll::Ready(Ok(Some(done??)))
     }
 }
 
@@ -130,8 +144,16 @@ impl<W: Write + Send + 'static> AsyncWrite for Writer<W> {
         cx: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        ready!(self.poll_job(cx))?;
-        self.writes.poll_write(cx, slices, LIMITS)
+        ready!(self.poll_idle(cx))?;
+        if self.inner.has_panicked() {
+            self.writes.report()?;
+            return Poll::Ready(Err(panicked_earlier()));
+        }
+        let Self { writes, inner, .. } = &mut *self;
+        let in_job = Arc::clone(inner);
+        Poll::Ready(writes.start(inner.jobs(), slices, MAX_TRANSFER, move |rest| {
+            in_job.with(|writer| write_all(writer, rest)).ok_or_else(panicked_earlier)?
+        }))
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -139,8 +161,8 @@ impl<W: Write + Send + 'static> AsyncWrite for Writer<W> {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        while !ready!(self.poll_job(cx))? {
-            ready!(self.writes.poll_written(cx))?;
+        while !matches!(ready!(self.poll_idle(cx))?, Some(Done::Flush)) {
+            self.writes.check()?;
             self.start(|writer| writer.flush().map(|()| Done::Flush));
         }
         Poll::Ready(Ok(()))
@@ -153,29 +175,32 @@ impl<W: Write + Send + 'static> AsyncWrite for Writer<W> {
 
 impl<W: Seek + Send + 'static> AsyncSeek for Writer<W> {
     fn start_seek(mut self: Pin<&mut Self>, target: SeekFrom) -> io::Result<()> {
-        if self.job.is_some() || !self.writes.is_positioned() {
+        if self.job.is_some() || self.writes.is_writing() {
             return Err(seek_while_busy());
         }
-        self.start(move |writer| writer.seek(target).map(Done::Seek));
+        self.writes.move_on();
+        self.start(move |writer| Ok(Done::Seek(writer.seek(target))));
         Ok(())
     }
 
     fn poll_complete(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<u64>> {
-        ready!(self.poll_job(cx))?;
-        self.writes.poll_written(cx).map_ok(|()| self.sought)
+        if let Some(Done::Seek(result)) = ready!(self.poll_idle(cx))? {
+            self.sought = result?;
+        }
+        Poll::Ready(Ok(self.sought))
     }
 }
 
 impl<W: Send + 'static> Drop for Writer<W> {
     fn drop(&mut self) {
-        // A writer's destructor may write too, as that of a `BufWriter` does.
-        let _ = self.inner.outlived_by.set(Box::new(ExitHold::current()));
-        self.writes.leave_behind(|| Arc::clone(&self.inner));
+        self.writes.leave(self.inner.jobs(), drop);
     }
 }
 
 impl<W: Send + 'static> fmt::Debug for Writer<W> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Writer").field("pool", &self.inner.pool.name()).finish_non_exhaustive()
+        f.debug_struct("Writer")
+            .field("pool", &self.inner.jobs().pool().name())
+            .finish_non_exhaustive()
     }
 }

@@ -6,6 +6,8 @@
 
 #[cfg(feature = "tokio")]
 mod clock;
+#[cfg(feature = "tokio")]
+mod clock_hold;
 mod closer;
 #[cfg(feature = "tokio")]
 mod exit_state;
@@ -17,8 +19,10 @@ mod placeholder;
 #[cfg(feature = "tokio")]
 mod runtime;
 
+#[cfg(feature = "tokio")]
+pub(crate) use clock_hold::ClockHold;
 pub(crate) use closer::Closer;
 #[cfg(not(feature = "tokio"))]
-pub(crate) use no_runtime::{Runtime, RuntimeId};
+pub(crate) use no_runtime::{ClockHold, Runtime, RuntimeId};
 #[cfg(feature = "tokio")]
 pub(crate) use runtime::{Runtime, RuntimeId};

@@ -47,5 +47,19 @@ impl Runtime {
         false
     }
 
+    pub(crate) fn came_too_late(&self) -> bool {
+        false
+    }
+
     pub(crate) fn close_at_end(&self, _key: u64, _make: impl FnOnce() -> Box<dyn Closer>) {}
+}
+
+pub(crate) struct ClockHold;
+
+impl ClockHold {
+    pub(crate) fn if_paused() -> Option<Self> {
+        None
+    }
+
+    pub(crate) fn pass_to_job(self) {}
 }

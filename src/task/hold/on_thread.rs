@@ -45,7 +45,6 @@ pub(crate) fn scope<T>(body: impl FnOnce() -> T) -> T {
 
 /// Lets the running job's runtime end, and its paused clock move, during `wait`. For a job that
 /// blocks on its own consumer. `wait` must not unwind.
-#[allow(dead_code, reason = "for `produce`")]
 pub(crate) fn without_hold<T>(wait: impl FnOnce() -> T) -> T {
     let let_go = |runtime: Runtime| (runtime.unheld(), runtime.is_held());
     let released = Vec::from_iter(with_kept(std::mem::take).into_iter().map(let_go));

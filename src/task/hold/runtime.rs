@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
 use std::task::Waker;
 use std::time::Instant;
 
-use tokio::runtime::{Handle, Id};
+use tokio::runtime::{Handle, Id, RuntimeFlavor};
 
 use super::exit_state::ExitState;
 use super::placeholder::Placeholder;
@@ -243,9 +243,18 @@ impl Runtime {
         self.0.as_ref().is_some_and(|link| link.shared().exit.is_ending())
     }
 
+    /// Whether the end of the runtime may miss this hold, so that a thread which is dropping its
+    /// tasks has to do the waiting itself. Only a multi-thread runtime has such threads to spare.
+    pub(crate) fn came_too_late(&self) -> bool {
+        let Some(Shared { handle, exit, .. }) = self.0.as_ref().map(|link| link.shared()) else {
+            return false;
+        };
+        let is_multi_thread = handle.runtime_flavor() != RuntimeFlavor::CurrentThread;
+        is_multi_thread && exit.is_ending() && !exit.has_placeholder() && !current::is_in_a_job()
+    }
+
     /// Wakes `waker` once the runtime [is ending](Self::is_ending), or now if it is, unless the watch
     /// has been dropped. The wake must not block. The end waits for a hold that it takes.
-    #[allow(dead_code, reason = "for futures")]
     pub(crate) fn watch_end(&self, waker: Waker) -> EndWatch {
         EndWatch(self.0.as_ref().and_then(|link| {
             let exit = &link.shared().exit;

@@ -32,19 +32,23 @@ enum Bridge {
     Reader,
     Writer,
     File,
+    /// Dropped with its write outstanding, and read back by name through a job with a key.
+    DroppedFile,
 }
 
 impl Bridge {
+    fn has_value(self) -> bool {
+        !matches!(self, Self::File | Self::DroppedFile)
+    }
+
     /// Whether `end` is one of a bridge's, and leads through `site`. If so, the fault must fire.
     fn reaches(self, site: Site, end: End) -> bool {
         use End::*;
         let runs = matches!(end, Awaited | Unread | QueuedAtShutdown | DrainedRun);
         let is_given_up = matches!(end, Detached | DrainedDropped);
         match site {
-            Site::Closure => self != Self::File && (runs || is_given_up && self == Self::Writer),
-            Site::CapturesDrop => {
-                self != Self::File && (runs || is_given_up || end == AfterShutdown)
-            }
+            Site::Closure => self.has_value() && (runs || is_given_up && self == Self::Writer),
+            Site::CapturesDrop => self.has_value() && (runs || is_given_up || end == AfterShutdown),
             Site::ResultDrop => matches!(self, Self::Iter | Self::Produce) && end == Unread,
             Site::WakerClone | Site::WakerDrop => runs || is_given_up,
             Site::WakerWake => runs || end == DrainedDropped,
@@ -76,6 +80,11 @@ fn a_writer_bears_every_fault() {
 #[test]
 fn a_file_bears_every_fault() {
     play_all(Bridge::File);
+}
+
+#[test]
+fn a_dropped_file_bears_every_fault() {
+    play_all(Bridge::DroppedFile);
 }
 
 fn play_all(bridge: Bridge) {
@@ -175,6 +184,12 @@ impl Stage {
                 self.write(&mut writer).await?;
                 return std::fs::read(&self.target);
             }
+            Bridge::DroppedFile => {
+                let fs = pool.job().key("tenant").fs();
+                fs.from_std(self.target.reopen()?).write_all(&DATA).await?;
+                self.writes_accepted.bump();
+                return fs.read(&self.target).await;
+            }
             Bridge::File => {
                 let mut file = pool.fs().from_std(self.target.reopen()?);
                 self.write(&mut file).await?;
@@ -269,6 +284,6 @@ fn play(bridge: Bridge, cell: Cell) {
     assert_eq!((stats.threads, stats.running, stats.queued, stats.waiters), (0, 0, 0, 0));
     // Values, items and wakers all hold the probe.
     wait_until("everything is dropped", || Arc::strong_count(probe) == 1);
-    assert_eq!(probe.visits(Site::CapturesDrop), usize::from(bridge != Bridge::File));
+    assert_eq!(probe.visits(Site::CapturesDrop), usize::from(bridge.has_value()));
     assert_eq!(probe.visits(Site::ResultDrop), stage.items_made.get());
 }
