@@ -104,10 +104,8 @@ pub use model::{
     BuildError, BuildErrorKind, Dump, DumpedJob, DumpedKey, ErrorKind, Growth, JobId, JobInfo,
     JobReport, JoinError, LabelStats, Stats, Timings, TrySubmitError,
 };
-pub use runtime::{
-    PendingJob, Permit, RejectionHandler, RejectionPolicy, Reserve, WorkerLocal, WorkerThread,
-};
-pub use task::{AbortHandle, AbortOnDrop, CancellationToken, JoinHandle};
+pub use runtime::{Permit, RejectionHandler, RejectionPolicy, Reserve, WorkerLocal, WorkerThread};
+pub use task::{AbortHandle, AbortOnDrop, CancellationToken, JoinHandle, PendingJob};
 
 /// Runs the examples in the README and the manual as doc tests.
 #[cfg(all(doctest, feature = "fs", feature = "serde", feature = "tower"))]

@@ -32,7 +32,7 @@ where
     R: Send + 'static,
 {
     let pool = default_pool();
-    let handle = pool.pool().spawn_blocking(job);
+    let handle = pool.pool().submit_plain(job, true);
     thread_allowance::count(pool, handle.header().runtime);
     handle
 }

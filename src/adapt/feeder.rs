@@ -6,7 +6,6 @@ use std::task::{Poll, Waker, ready};
 use crate::api::JobBuilder;
 use crate::model::Options;
 use crate::runtime::Pool;
-use crate::sched::Claim;
 use crate::task::{Job, JoinHandle, Scheduler};
 
 /// At most one of its jobs waits in the line, and moves up by itself (invariant 11). Dropping this
@@ -39,7 +38,7 @@ impl Feeder {
         job: impl FnOnce() -> T + Send + 'static,
     ) -> JoinHandle<T> {
         let handle = self.pool.package(&self.options, job);
-        self.pool.submit(&handle, &self.options, Claim::Policy);
+        self.pool.submit(&handle, &self.options);
         self.latest = (!handle.header().has_left_line()).then(|| handle.job());
         handle
     }

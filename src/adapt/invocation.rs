@@ -71,7 +71,7 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Invocation<F, T> {
         let deadline = pool.clock().after(limit);
         let max_submitted = match job.options.start {
             // A delay counts from each job's submission, so holding one back would add to it.
-            Start::After(_) => usize::MAX,
+            Start::After(1..) => usize::MAX,
             _ => pool.read(|state, id| state.thread_limit(id)).saturating_add(MAX_AHEAD),
         };
         Self {

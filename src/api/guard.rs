@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use super::ThreadPoolExecutor;
-use crate::runtime::{Pool, Watch, current};
+use crate::runtime::{Pool, Watch};
 use crate::sched::Until;
 
 thread_local! {
@@ -80,7 +80,7 @@ impl WaitGuard {
 
 impl Drop for WaitGuard {
     fn drop(&mut self) {
-        if current::serves(self.pool.pool()) {
+        if self.pool.pool().needs_this_thread() {
             return;
         }
         let (pools, began) = (self.pools(), Instant::now());

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::ThreadPoolExecutor;
 use crate::base::clock::ticks;
-use crate::model::{Options, Start, Wait, hash_key};
+use crate::model::{Admission, Options, Start, hash_key};
 use crate::task::Runtime;
 
 /// Options for a job, from [`ThreadPoolExecutor::job`]. They combine freely, and any way to submit
@@ -66,7 +66,7 @@ impl JobBuilder<'_> {
     /// # Ok::<(), offlane::JoinError>(())
     /// ```
     pub fn delay(mut self, delay: Duration) -> Self {
-        self.options.start = Start::After(delay);
+        self.options.start = Start::After(ticks(delay));
         self
     }
 
@@ -80,7 +80,7 @@ impl JobBuilder<'_> {
     /// # Ok::<(), offlane::JoinError>(())
     /// ```
     pub fn start_at(mut self, moment: Instant) -> Self {
-        self.options.start = Start::At(moment);
+        self.options.start = Start::At(self.pool.pool().clock().tick_at(moment));
         self
     }
 
@@ -118,7 +118,7 @@ impl JobBuilder<'_> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn deadline(mut self, moment: impl Into<Instant>) -> Self {
-        self.options.deadline = Some(Runtime::real_moment(moment));
+        self.options.deadline = self.pool.pool().clock().tick_at(Runtime::real_moment(moment));
         self
     }
 
@@ -161,7 +161,7 @@ impl JobBuilder<'_> {
     /// still returns at once, and the job moves up and runs in its turn though nobody polls it.
     ///
     /// While it waits it counts in [`Stats::waiters`](crate::Stats::waiters), abort takes it out,
-    /// and shutdown gives it `ShutDown`. Past [`max_waiters`](crate::Builder::max_waiters) it gets
+    /// and a graceful shutdown still runs it. Past [`max_waiters`](crate::Builder::max_waiters) it gets
     /// `QueueFull`. Once in the queue it is neither evicted nor shed. `try_submit` never waits.
     ///
     /// ```
@@ -171,8 +171,8 @@ impl JobBuilder<'_> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn wait_for_room(mut self) -> Self {
-        if self.options.wait == Wait::No {
-            self.options.wait = Wait::Limited;
+        if self.options.admission == Admission::Policy {
+            self.options.admission = Admission::Wait;
         }
         self
     }
@@ -180,7 +180,7 @@ impl JobBuilder<'_> {
     /// [`wait_for_room`](Self::wait_for_room) for an adapter that bounds its own jobs and promises
     /// no refusals. `max_waiters` does not apply, and `auto_shed` leaves the job alone.
     pub(crate) fn past_waiter_limit(mut self) -> Self {
-        self.options.wait = Wait::Unlimited;
+        self.options = self.options.admitted_by(Admission::WaitUnlimited);
         self
     }
 
@@ -226,7 +226,7 @@ impl JobBuilder<'_> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn bypass_queue_limit(mut self) -> Self {
-        self.options.forced = true;
+        self.options.admission = Admission::Forced;
         self
     }
 }

@@ -1,17 +1,20 @@
 //! Stopping a pool, and waiting for it.
 
 use std::future::poll_fn;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::ThreadPoolExecutor;
 use crate::model::JoinError;
-use crate::runtime::{PendingJob, Watch, current};
+use crate::runtime::{Pool, Watch};
 use crate::sched::Until;
+use crate::task::PendingJob;
 
 impl ThreadPoolExecutor {
     /// Refuses new jobs and lets the accepted ones finish, without waiting for them.
     ///
-    /// Waiters and permits get `ShutDown`, and so do delayed jobs beyond
+    /// A job whose submission has returned runs, even if it is still [waiting for room](crate::JobBuilder::wait_for_room).
+    /// Callers who wait in `submit_wait` or `reserve` get `ShutDown`, and so do permits, and delayed jobs beyond
     /// [`keep_delayed_at_shutdown`](crate::Builder::keep_delayed_at_shutdown). Calling it again does nothing.
     ///
     /// On a pool, this and every other way to stop or wait covers its lanes too.
@@ -29,7 +32,7 @@ impl ThreadPoolExecutor {
     }
 
     /// Refuses new jobs, sets the [token](crate::CancellationToken) of the running ones, and returns
-    /// the queued ones in the order in which they would have started. It does not wait.
+    /// those that wait in the order in which they would have started. It does not wait.
     ///
     /// A job that a worker was already waking up for counts as running: it starts, with its token set.
     ///
@@ -89,7 +92,7 @@ impl ThreadPoolExecutor {
     /// ```
     pub async fn await_termination(&self, timeout: Duration) -> bool {
         let pool = self.pool();
-        if !current::serves(pool) {
+        if !pool.needs_this_thread() {
             let mut watch = Watch::new(pool, Until::Terminated, pool.clock().after(timeout));
             poll_fn(|cx| watch.poll(cx.waker())).await;
         }
@@ -129,12 +132,13 @@ impl ThreadPoolExecutor {
     /// # Ok(()) }
     /// ```
     pub async fn shutdown_and_wait(&self, drain: Duration, stop: Duration) -> ShutdownReport {
-        self.shutdown();
+        let family = self.pool().shutdown();
         if self.await_termination(drain).await {
-            return ShutdownReport::DRAINED;
+            return ShutdownReport::of(&family, None);
         }
-        let dropped_jobs = self.shutdown_now().len();
-        self.report_stop(dropped_jobs, self.await_termination(stop).await)
+        let unstarted = self.shutdown_now().len();
+        self.await_termination(stop).await;
+        ShutdownReport::of(&family, Some(unstarted))
     }
 
     /// [`shutdown_and_wait`](Self::shutdown_and_wait) for plain threads. It joins the pool's threads.
@@ -157,17 +161,13 @@ impl ThreadPoolExecutor {
         drain: Duration,
         stop: Duration,
     ) -> Result<ShutdownReport, JoinError> {
-        self.shutdown();
+        let family = self.pool().shutdown();
         if self.blocking_await_termination(drain)? {
-            return Ok(ShutdownReport::DRAINED);
+            return Ok(ShutdownReport::of(&family, None));
         }
-        let dropped_jobs = self.shutdown_now().len();
-        Ok(self.report_stop(dropped_jobs, self.blocking_await_termination(stop)?))
-    }
-
-    fn report_stop(&self, dropped_jobs: usize, terminated: bool) -> ShutdownReport {
-        let still_running = self.pool().running_by_group().iter().map(|group| group.1).sum();
-        ShutdownReport { drained: false, dropped_jobs, terminated, still_running }
+        let unstarted = self.shutdown_now().len();
+        self.blocking_await_termination(stop)?;
+        Ok(ShutdownReport::of(&family, Some(unstarted)))
     }
 }
 
@@ -186,7 +186,9 @@ impl ThreadPoolExecutor {
 pub struct ShutdownReport {
     /// The pool terminated within the first wait, so nothing was stopped.
     pub drained: bool,
-    /// Jobs that were still queued after the first wait. Their handles give `ShutDown`.
+    /// Accepted jobs that never ran: delayed ones that were not due in time, and those that were
+    /// still waiting after the first wait. So too futures that were stopped part-way. Their handles
+    /// give `ShutDown`.
     pub dropped_jobs: usize,
     /// The pool terminated within either wait.
     pub terminated: bool,
@@ -195,6 +197,18 @@ pub struct ShutdownReport {
 }
 
 impl ShutdownReport {
-    pub(super) const DRAINED: Self =
-        Self { drained: true, dropped_jobs: 0, terminated: true, still_running: 0 };
+    /// `unstarted` is how many jobs `shutdown_now` gave back, if it came to that. No pool or lane
+    /// may be in `pools` twice.
+    pub(super) fn of(pools: &[Arc<Pool>], unstarted: Option<usize>) -> Self {
+        let (drained, dropped_jobs) = (unstarted.is_none(), unstarted.unwrap_or(0));
+        let mut report = Self { drained, dropped_jobs, terminated: true, still_running: 0 };
+        for pool in pools {
+            pool.read(|state, id| {
+                report.dropped_jobs += state.dropped(id);
+                report.still_running += state.levels(id).running;
+                report.terminated &= state.has_reached(id, Until::Terminated);
+            });
+        }
+        report
+    }
 }

@@ -1,14 +1,12 @@
 //! The ways to submit a job. Each is a method of both the pool and its job builder.
 
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use super::{JobBuilder, ThreadPoolExecutor};
-use crate::model::{Cause, ErrorKind, JoinError, Options, TrySubmitError};
-use crate::runtime::{PendingJob, Permit, Pool, Reserve, current};
-use crate::sched::Claim;
-use crate::task::{Boxed, JoinHandle, Plain, discard, is_large};
+use crate::model::{Admission, Cause, ErrorKind, JoinError, Options, TrySubmitError};
+use crate::runtime::{Permit, Reserve};
+use crate::task::{Boxed, JoinHandle, PendingJob, Plain, discard, is_large};
 
 impl ThreadPoolExecutor {
     /// Starts `job` on the pool, or queues it. If the pool is full, its
@@ -29,7 +27,7 @@ impl ThreadPoolExecutor {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.pool().submit_plain(job)
+        self.pool().submit_plain(job, false)
     }
 
     /// Like [`submit`](Self::submit), but no policy applies.
@@ -78,7 +76,7 @@ impl ThreadPoolExecutor {
     where
         F: FnOnce() + Send + 'static,
     {
-        refusal_of(self.pool().submit_plain(job))
+        refusal_of(self.pool().submit_plain(job, false))
     }
 
     /// Waits for a slot. Waiters are served in order, and `submit` cannot overtake them.
@@ -189,7 +187,7 @@ impl JobBuilder<'_> {
     {
         let (pool, options) = (self.pool.pool(), self.options.located());
         let handle = pool.package(&options, job);
-        pool.submit(&handle, &options, Claim::Policy);
+        pool.submit(&handle, &options);
         handle
     }
 
@@ -207,9 +205,9 @@ impl JobBuilder<'_> {
     {
         let options = self.options.located();
         if const { is_large::<F, T>() } {
-            self.pool.pool().try_submit(Boxed(Box::new(job)), &options, |work| *work.0)
+            self.pool.pool().try_submit(Boxed(Box::new(job)), options, |work| *work.0)
         } else {
-            self.pool.pool().try_submit(Plain(job), &options, |work| work.0)
+            self.pool.pool().try_submit(Plain(job), options, |work| work.0)
         }
     }
 
@@ -239,7 +237,7 @@ impl JobBuilder<'_> {
     /// ```
     #[track_caller]
     pub fn reserve(self) -> Reserve {
-        Reserve::new(self.pool.pool(), self.options.located())
+        Reserve::new(self.pool.pool(), self.options.located()).keeping(self.pool.owner.clone())
     }
 
     /// [`ThreadPoolExecutor::submit_wait`] with these options.
@@ -258,9 +256,11 @@ impl JobBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let (pool, options) =
-            (Arc::clone(self.pool.pool()), self.wait_for_room().options.located());
-        Waiting { handle: pool.package(&options, job), unsubmitted: Some((pool, options)) }
+        let options = self.options.admitted_by(Admission::WaitWithCaller).located();
+        // Until it is submitted it must not hold its runtime, even if it bypasses the queue limit.
+        let unsubmitted = Options { admission: Admission::WaitWithCaller, ..options.clone() };
+        let handle = self.pool.pool().package(&unsubmitted, job);
+        Waiting { handle, unsubmitted: Some(options), pool: self.pool.clone() }
     }
 
     /// [`ThreadPoolExecutor::blocking_reserve`] for a job with these options.
@@ -286,8 +286,9 @@ impl JobBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        if !current::serves(self.pool.pool()) {
-            return self.wait_for_room().submit(job).blocking_join();
+        if !self.pool.pool().needs_this_thread() {
+            let options = self.options.admitted_by(Admission::WaitWithCaller);
+            return Self { options, ..self }.submit(job).blocking_join();
         }
         let reserve = self.reserve();
         let handle = reserve.package(job);
@@ -314,7 +315,7 @@ impl PendingJob {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn submit_to(self, pool: &ThreadPoolExecutor) -> Result<(), Self> {
-        self.offer_to(pool.pool())
+        pool.pool().adopt(self)
     }
 }
 
@@ -330,15 +331,17 @@ fn refusal_of(handle: JoinHandle<()>) -> Result<(), JoinError> {
 /// The future of `submit_wait`. Its job joins the line when it is first polled.
 struct Waiting<T> {
     handle: JoinHandle<T>,
-    unsubmitted: Option<(Arc<Pool>, Options)>,
+    unsubmitted: Option<Options>,
+    /// Keeps a lane open that has no other handle.
+    pool: ThreadPoolExecutor,
 }
 
 impl<T> Future for Waiting<T> {
     type Output = Result<T, JoinError>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        if let Some((pool, options)) = self.unsubmitted.take() {
-            pool.submit(&self.handle, &options, Claim::Policy);
+        if let Some(options) = self.unsubmitted.take() {
+            self.pool.pool().submit(&self.handle, &options);
         }
         Pin::new(&mut self.handle).poll(cx)
     }

@@ -1,12 +1,12 @@
 //! Shutting down pools whose jobs submit to each other.
 
 use std::borrow::Borrow;
-use std::collections::BTreeMap;
 use std::future::poll_fn;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{ShutdownReport, ThreadPoolExecutor};
-use crate::runtime::{Watch, current};
+use crate::runtime::Watch;
 use crate::sched::Until;
 
 /// [`shutdown_and_wait`](ThreadPoolExecutor::shutdown_and_wait) for pools and lanes whose jobs
@@ -62,19 +62,18 @@ impl Together {
         let drain = Limit(Instant::now(), drain);
         // All first, so that none refuses a job of another.
         self.0.iter().for_each(|pool| pool.pool().join_drain());
-        self.0.iter().for_each(|pool| pool.pool().begin_draining());
+        let mut all = Vec::from_iter(self.0.iter().flat_map(|pool| pool.pool().begin_draining()));
+        // A lane may be here beside its pool.
+        all.sort_by_key(Arc::as_ptr);
+        all.dedup_by_key(|pool| Arc::as_ptr(pool));
         let was_idle = self.fall_idle(&drain).await;
         self.0.iter().for_each(ThreadPoolExecutor::shutdown);
         if self.terminate(&drain).await {
-            return ShutdownReport { drained: was_idle, ..ShutdownReport::DRAINED };
+            return ShutdownReport { drained: was_idle, ..ShutdownReport::of(&all, None) };
         }
-        let dropped_jobs = Vec::from_iter(self.0.iter().flat_map(|pool| pool.shutdown_now())).len();
-        let terminated = self.terminate(&Limit(Instant::now(), stop)).await;
-        // By group, since a lane may be here beside its pool.
-        let running =
-            BTreeMap::from_iter(self.0.iter().flat_map(|it| it.pool().running_by_group()));
-        let still_running = running.values().sum();
-        ShutdownReport { drained: false, dropped_jobs, terminated, still_running }
+        let unstarted = Vec::from_iter(self.0.iter().flat_map(|pool| pool.shutdown_now())).len();
+        self.terminate(&Limit(Instant::now(), stop)).await;
+        ShutdownReport::of(&all, Some(unstarted))
     }
 
     /// Returns whether all were idle at once in time.
@@ -85,7 +84,7 @@ impl Together {
             if marks().is_some_and(|first| Some(first) == marks()) {
                 return true;
             }
-            if limit.left().is_zero() || self.0.iter().any(|pool| current::serves(pool.pool())) {
+            if limit.left().is_zero() || self.0.iter().any(|pool| pool.pool().needs_this_thread()) {
                 return false;
             }
             for pool in self.0.iter().map(ThreadPoolExecutor::pool) {

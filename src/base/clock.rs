@@ -1,8 +1,9 @@
 //! Time as plain numbers, so that the state machine never reads a clock.
 
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-/// Nanoseconds: a span, or a moment counted from a [`Clock`]'s start. Sums saturate at [`NEVER`].
+/// Nanoseconds: a span, or a moment counted from the first use of a clock. Sums saturate at [`NEVER`].
 pub(crate) type Tick = u64;
 
 /// No limit, or a moment that does not come.
@@ -17,9 +18,8 @@ pub(crate) fn duration(span: Tick) -> Duration {
     Duration::from_nanos(span)
 }
 
-/// Shared by all clocks, or a job that moves between pools would see real time pass.
-#[cfg(offlane_loom)]
-static LOOM_START: std::sync::LazyLock<Instant> = std::sync::LazyLock::new(Instant::now);
+/// All clocks count from here, so a job keeps its times when it moves to another pool.
+static START: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Clock {
@@ -32,10 +32,7 @@ pub(crate) struct Clock {
 impl Default for Clock {
     fn default() -> Self {
         Self {
-            #[cfg(not(offlane_loom))]
-            start: Instant::now(),
-            #[cfg(offlane_loom)]
-            start: *LOOM_START,
+            start: *START,
             #[cfg(offlane_loom)]
             injected: Default::default(),
         }
@@ -58,10 +55,5 @@ impl Clock {
     #[inline]
     pub(crate) fn tick_at(&self, moment: Instant) -> Tick {
         moment.checked_duration_since(self.start).map_or(0, ticks)
-    }
-
-    /// `None` for a moment that `Instant` cannot hold.
-    pub(crate) fn instant_at(&self, tick: Tick) -> Option<Instant> {
-        self.start.checked_add(duration(tick))
     }
 }

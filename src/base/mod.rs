@@ -2,7 +2,6 @@
 
 pub(crate) mod clock;
 pub(crate) mod contain;
-pub(crate) mod heap;
 pub(crate) mod parker;
 pub(crate) mod priority;
 pub(crate) mod shrink;

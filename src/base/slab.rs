@@ -1,15 +1,22 @@
-//! Entries in one vector, threaded into lists, so that any entry leaves in constant time.
+//! Values with stable numbers, which can be threaded into lists and leave them in constant time.
+//!
+//! They are stored in pages. So growing moves no value, and a burst's memory is freed page by page
+//! whatever outlasts the burst (invariant 13).
 
-use std::mem;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::{Index, IndexMut, Range};
+use std::{iter, mem};
 
-/// An entry's position. It is reused once the entry has left.
+/// A value's number. It is reused once the value has left.
 pub(crate) type Slot = u32;
 
 const NIL: Slot = Slot::MAX;
+const PAGE_SLOTS: usize = 256;
+/// This many pages are kept for the next burst.
+const RETAINED_PAGES: usize = 4;
 
-/// Up to this many slots are kept for the next burst.
-const RETAINED_SLOTS: usize = 4096;
-
+/// The ends of a list. A value is in at most one.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct List {
     head: Slot,
@@ -19,7 +26,6 @@ pub(crate) struct List {
 impl List {
     pub(crate) const EMPTY: Self = Self { head: NIL, tail: NIL };
 
-    #[inline]
     pub(crate) fn first(self) -> Option<Slot> {
         (self.head != NIL).then_some(self.head)
     }
@@ -32,132 +38,221 @@ impl List {
 #[derive(Clone, Debug)]
 struct Node<T> {
     value: Option<T>,
-    /// Stale in a list's head: taking the head then touches no other node's cache line.
+    /// Stale in a list's head, so that taking the head touches no other node.
     previous: Slot,
-    /// The next in the list, or the next vacant slot.
+    /// The next in its list, or the page's next vacant slot.
     next: Slot,
 }
 
 #[derive(Clone, Debug)]
-#[repr(C)] // What every push and removal writes comes first.
-pub(crate) struct Slab<T> {
-    vacant: Slot,
+struct Page<T> {
     nodes: Vec<Node<T>>,
+    vacant: Slot,
+    occupied: u32,
+}
+
+impl<T> Page<T> {
+    const EMPTY: Self = Self { nodes: Vec::new(), vacant: NIL, occupied: 0 };
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Slab<T> {
+    pages: Vec<Page<T>>,
+    /// The pages that have room. The lowest is filled first, so that the high ones empty.
+    open: BinaryHeap<Reverse<usize>>,
 }
 
 impl<T> Slab<T> {
     pub(crate) fn new() -> Self {
-        Self { nodes: Vec::new(), vacant: NIL }
+        Self { pages: Vec::new(), open: BinaryHeap::new() }
     }
 
-    #[inline]
     pub(crate) fn get(&self, slot: Slot) -> Option<&T> {
-        self.nodes.get(slot as usize)?.value.as_ref()
+        let page = self.pages.get(slot as usize / PAGE_SLOTS)?;
+        page.nodes.get(slot as usize % PAGE_SLOTS)?.value.as_ref()
     }
 
-    #[inline(always)]
-    pub(crate) fn push_back(&mut self, list: &mut List, value: T) -> Slot {
-        if self.vacant == NIL {
-            self.add_vacant();
-        }
-        let slot = self.vacant;
-        let node = &mut self.nodes[slot as usize];
-        self.vacant = node.next;
-        // A vacant node has nothing to drop, which the compiler cannot know.
-        mem::forget(mem::replace(
-            node,
-            Node { value: Some(value), previous: list.tail, next: NIL },
-        ));
-        match mem::replace(&mut list.tail, slot) {
-            NIL => list.head = slot,
-            tail => self.nodes[tail as usize].next = slot,
-        }
-        slot
+    fn node(&self, slot: Slot) -> &Node<T> {
+        &self.pages[slot as usize / PAGE_SLOTS].nodes[slot as usize % PAGE_SLOTS]
     }
 
-    pub(crate) fn push_front(&mut self, list: &mut List, value: T) -> Slot {
-        let Some(head) = list.first() else { return self.push_back(list, value) };
-        let slot = self.push_back(&mut { List::EMPTY }, value);
-        self.nodes[slot as usize].next = head;
-        self.nodes[head as usize].previous = slot;
-        list.head = slot;
-        slot
+    fn node_mut(&mut self, slot: Slot) -> &mut Node<T> {
+        &mut self.pages[slot as usize / PAGE_SLOTS].nodes[slot as usize % PAGE_SLOTS]
     }
 
-    /// One past the highest slot that may be occupied.
-    pub(crate) fn end(&self) -> Slot {
-        self.nodes.len() as Slot
-    }
-
-    #[inline(never)]
-    fn add_vacant(&mut self) {
-        let slots = self.nodes.len();
-        if slots == self.nodes.capacity() {
-            // Doubling would leave up to 80 spare bytes a job.
-            self.nodes.reserve_exact(slots / 8 + 16);
-        }
-        self.vacant = Slot::try_from(slots).expect("memory ends before four billion jobs do");
-        self.nodes.push(Node { value: None, previous: NIL, next: NIL });
-    }
-
-    /// Takes `slot` out of `list`, which must hold it. The next push reuses that slot.
+    /// Stores `value`, in no list.
     #[inline]
-    pub(crate) fn remove(&mut self, list: &mut List, slot: Slot) -> T {
-        let node = &mut self.nodes[slot as usize];
-        let value = node.value.take().expect("a listed slot is occupied");
-        let next = mem::replace(&mut node.next, self.vacant);
-        let previous = if list.head == slot { NIL } else { node.previous };
-        self.vacant = slot;
-        match previous {
-            NIL => list.head = next,
-            _ => self.nodes[previous as usize].next = next,
+    pub(crate) fn insert(&mut self, value: T) -> Slot {
+        let number = match self.open.peek() {
+            Some(&Reverse(number)) if number < self.pages.len() => number,
+            _ => self.add_page(),
+        };
+        let page = &mut self.pages[number];
+        if page.vacant == NIL {
+            page.vacant = (number * PAGE_SLOTS + page.nodes.len()) as Slot;
+            page.nodes.push(Node { value: None, previous: NIL, next: NIL });
         }
-        if next == NIL {
-            list.tail = previous;
-        } else if previous != NIL {
-            self.nodes[next as usize].previous = previous;
+        let slot = page.vacant;
+        let node = &mut page.nodes[slot as usize % PAGE_SLOTS];
+        page.vacant = node.next;
+        // A vacant node has nothing to drop, which the compiler cannot know.
+        mem::forget(node.value.replace(value));
+        page.occupied += 1;
+        if page.occupied as usize == PAGE_SLOTS {
+            self.open.pop();
+        }
+        slot
+    }
+
+    #[cold]
+    fn add_page(&mut self) -> usize {
+        let number = self.pages.len();
+        assert!(number < NIL as usize / PAGE_SLOTS, "memory ends before four billion values do");
+        self.pages.push(Page::EMPTY);
+        // Whatever it still lists are pages that have been removed.
+        self.open.clear();
+        self.open.push(Reverse(number));
+        number
+    }
+
+    /// Takes out a value that is in no list.
+    #[inline]
+    pub(crate) fn remove(&mut self, slot: Slot) -> T {
+        let number = slot as usize / PAGE_SLOTS;
+        let page = &mut self.pages[number];
+        let node = &mut page.nodes[slot as usize % PAGE_SLOTS];
+        let value = node.value.take().expect("the slot is occupied");
+        node.next = mem::replace(&mut page.vacant, slot);
+        page.occupied -= 1;
+        if page.occupied as usize == PAGE_SLOTS - 1 {
+            self.open.push(Reverse(number));
+        } else if page.occupied == 0 && number >= RETAINED_PAGES {
+            self.free_page(number);
         }
         value
     }
 
-    #[inline(always)]
-    pub(crate) fn pop_front(&mut self, list: &mut List) -> Option<T> {
-        let node = self.nodes.get_mut(list.head as usize)?;
-        let next = mem::replace(&mut node.next, self.vacant);
-        self.vacant = mem::replace(&mut list.head, next);
-        if next == NIL {
-            list.tail = NIL;
+    #[cold]
+    fn free_page(&mut self, number: usize) {
+        self.pages[number] = Page::EMPTY;
+        let in_use = self.pages.iter().rposition(|page| page.occupied > 0).map_or(0, |at| at + 1);
+        self.pages.truncate(in_use.max(RETAINED_PAGES));
+        if self.pages.capacity() / 4 > self.pages.len() {
+            self.pages.shrink_to_fit();
+            self.open.retain(|open| open.0 < self.pages.len());
+            self.open.shrink_to_fit();
         }
-        node.value.take()
     }
 
-    pub(crate) fn iter(&self, list: List) -> impl Iterator<Item = (Slot, &T)> {
-        let following =
-            |slot: &Slot| Some(self.nodes[*slot as usize].next).filter(|&next| next != NIL);
-        std::iter::successors(list.first(), following)
-            .filter_map(|slot| Some((slot, self.get(slot)?)))
-    }
-
-    /// Whether a burst has left far more slots than `occupied` entries need.
     #[inline]
-    pub(crate) fn is_oversized(&self, occupied: usize) -> bool {
-        self.nodes.len() > RETAINED_SLOTS && self.nodes.len() / 8 > occupied
+    pub(crate) fn push_back(&mut self, list: &mut List, slot: Slot) {
+        let node = self.node_mut(slot);
+        node.previous = list.tail;
+        node.next = NIL;
+        match mem::replace(&mut list.tail, slot) {
+            NIL => list.head = slot,
+            tail => self.node_mut(tail).next = slot,
+        }
+    }
+
+    pub(crate) fn push_front(&mut self, list: &mut List, slot: Slot) {
+        self.node_mut(slot).next = list.head;
+        match mem::replace(&mut list.head, slot) {
+            NIL => list.tail = slot,
+            head => self.node_mut(head).previous = slot,
+        }
+    }
+
+    /// Takes `slot` out of `list`, which must hold it. The value stays.
+    #[inline]
+    pub(crate) fn unlink(&mut self, list: &mut List, slot: Slot) {
+        let &Node { previous, next, .. } = self.node(slot);
+        if list.head == slot {
+            list.head = next;
+            if next == NIL {
+                list.tail = NIL;
+            }
+            return;
+        }
+        self.node_mut(previous).next = next;
+        match next {
+            NIL => list.tail = previous,
+            _ => self.node_mut(next).previous = previous,
+        }
+    }
+
+    pub(crate) fn iter(&self, list: List) -> impl Iterator<Item = Slot> {
+        iter::successors(list.first(), |&slot| Some(self.node(slot).next).filter(|&it| it != NIL))
+    }
+
+    /// One past the highest slot that may be occupied.
+    pub(crate) fn end(&self) -> Slot {
+        let before_last = self.pages.len().saturating_sub(1) * PAGE_SLOTS;
+        (before_last + self.pages.last().map_or(0, |last| last.nodes.len())) as Slot
+    }
+
+    /// The slots in `range` that hold a value.
+    pub(crate) fn occupied(&self, range: Range<Slot>) -> impl Iterator<Item = Slot> {
+        (range.start..range.end.min(self.end())).filter(|&slot| self.get(slot).is_some())
     }
 }
 
-#[cfg(test)]
+impl<T> Index<Slot> for Slab<T> {
+    type Output = T;
+
+    fn index(&self, slot: Slot) -> &T {
+        self.node(slot).value.as_ref().expect("the slot is occupied")
+    }
+}
+
+impl<T> IndexMut<Slot> for Slab<T> {
+    fn index_mut(&mut self, slot: Slot) -> &mut T {
+        self.node_mut(slot).value.as_mut().expect("the slot is occupied")
+    }
+}
+
+#[cfg(all(test, not(offlane_loom)))]
 mod tests {
+    use std::collections::VecDeque;
+
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
     use super::*;
 
+    proptest! {
+        #[test]
+        fn a_list_keeps_the_order_of_a_deque(changes in vec((0..3, any::<usize>()), 0..200)) {
+            let (mut slab, mut list, mut expected) = (Slab::new(), List::EMPTY, VecDeque::new());
+            for (change, value) in changes {
+                if change == 0 {
+                    expected.push_back((slab.insert(value), value));
+                    slab.push_back(&mut list, expected.back().unwrap().0);
+                } else if change == 1 {
+                    expected.push_front((slab.insert(value), value));
+                    slab.push_front(&mut list, expected[0].0);
+                } else if let Some((slot, value)) = expected.remove(value % expected.len().max(1)) {
+                    slab.unlink(&mut list, slot);
+                    prop_assert_eq!(slab.remove(slot), value);
+                }
+                prop_assert!(slab.iter(list).eq(expected.iter().map(|it| it.0)));
+                prop_assert_eq!(list.last(), expected.back().map(|it| it.0));
+            }
+        }
+    }
+
     #[test]
-    fn it_grows_by_an_eighth_and_a_little() {
-        let (mut slab, mut list) = (Slab::new(), List::EMPTY);
-        let mut capacity_after_push = |_| {
-            slab.push_back(&mut list, ());
-            slab.nodes.capacity()
-        };
-        let mut capacities: Vec<usize> = (0..100).map(&mut capacity_after_push).collect();
-        capacities.dedup();
-        assert_eq!(capacities, [16, 34, 54, 76, 101]);
+    fn a_burst_leaves_only_the_pages_of_what_outlasts_it() {
+        let mut slab = Slab::new();
+        let stored = |slab: &Slab<u32>| slab.pages.iter().map(|it| it.nodes.len()).sum::<usize>();
+        for _ in 0..2 {
+            let slots = Vec::from_iter((0..100_000).map(|value| slab.insert(value)));
+            assert!(slab.occupied(0..Slot::MAX).eq(0..100_000));
+            let last = slots[90_000];
+            slots.iter().filter(|&&slot| slot != last).for_each(|&slot| _ = slab.remove(slot));
+            assert_eq!(stored(&slab), (RETAINED_PAGES + 1) * PAGE_SLOTS);
+            assert_eq!(slab.remove(last), 90_000);
+            assert_eq!((slab.pages.capacity(), slab.open.len()), (RETAINED_PAGES, RETAINED_PAGES));
+        }
     }
 }

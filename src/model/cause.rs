@@ -26,6 +26,8 @@ pub(crate) enum Cause {
     TimeLimit(Tick),
     /// A batch was stopped after it had started, for a cause of this kind.
     CutShort(ErrorKind),
+    /// The same for a future that had been polled.
+    Interrupted(ErrorKind),
     ShutDown,
     SpawnFailed(Arc<io::Error>),
     WouldDeadlock,
@@ -39,6 +41,11 @@ impl Cause {
         Self::Panicked(Mutex::new(payload))
     }
 
+    /// What it is for a future that has been polled. That is no rejection, since a part has run.
+    pub(crate) fn part_way(self) -> Self {
+        if let Self::Aborted = self { self } else { Self::Interrupted(self.kind()) }
+    }
+
     pub(crate) fn kind(&self) -> ErrorKind {
         match self {
             Self::Full(_) | Self::TooManyWaiters(_) => ErrorKind::QueueFull,
@@ -46,7 +53,7 @@ impl Cause {
             Self::Evicted(_) => ErrorKind::Evicted,
             Self::Expired(_) | Self::Deadline | Self::TimeLimit(_) => ErrorKind::Expired,
             Self::Shed(_) | Self::TooLate(_) => ErrorKind::Expired,
-            Self::CutShort(kind) => *kind,
+            Self::CutShort(kind) | Self::Interrupted(kind) => *kind,
             Self::ShutDown => ErrorKind::ShutDown,
             Self::SpawnFailed(_) => ErrorKind::SpawnFailed,
             Self::WouldDeadlock => ErrorKind::WouldDeadlock,
@@ -65,7 +72,7 @@ impl Cause {
             Self::Shed(_) | Self::TooLate(_) => Outcome::Shed,
             Self::ShutDown => Outcome::ShutDown,
             Self::SpawnFailed(_) => Outcome::SpawnFailed,
-            Self::Aborted | Self::CutShort(_) => Outcome::Aborted,
+            Self::Aborted | Self::CutShort(_) | Self::Interrupted(_) => Outcome::Aborted,
             Self::Panicked(_) => Outcome::Panicked,
         }
     }
@@ -107,15 +114,20 @@ impl Cause {
                 let limit = duration(*limit);
                 write!(f, "{pool} did not finish the job within the time limit of {limit:?}")
             }
-            Self::CutShort(kind) => match kind {
-                ErrorKind::ShutDown => {
-                    write!(f, "{pool} is shut down, and stopped the batch part-way")
+            Self::CutShort(kind) | Self::Interrupted(kind) => {
+                let what = if let Self::CutShort(_) = self { "batch" } else { "future" };
+                match kind {
+                    ErrorKind::ShutDown => {
+                        write!(f, "{pool} is shut down, and stopped the {what} part-way")
+                    }
+                    ErrorKind::Expired => {
+                        write!(f, "{pool} stopped the {what} part-way, at its deadline")
+                    }
+                    _ => {
+                        write!(f, "{pool} stopped the {what} part-way: it could not start a thread")
+                    }
                 }
-                ErrorKind::Expired => {
-                    write!(f, "{pool} stopped the batch part-way, at its deadline")
-                }
-                _ => write!(f, "{pool} stopped the batch part-way: it could not start a thread"),
-            },
+            }
             Self::ShutDown => write!(f, "{pool} is shut down"),
             Self::SpawnFailed(error) => {
                 write!(f, "{pool} could not start a thread: {error}")

@@ -30,6 +30,10 @@ pub struct Dump {
     pub queued: Vec<DumpedJob>,
     /// How many more wait behind those.
     pub more_queued: usize,
+    /// Up to 32 futures that wait for a wake-up, those that have waited longest first.
+    pub suspended: Vec<DumpedJob>,
+    /// How many more are suspended.
+    pub more_suspended: usize,
     /// Up to 8 [keys](crate::JobBuilder::key), those with the most jobs first.
     pub keys: Vec<DumpedKey>,
 }
@@ -82,6 +86,8 @@ pub struct DumpedJob {
     pub age: Duration,
     /// For a delayed job, the time until it is due.
     pub due_in: Option<Duration>,
+    /// Whether it is a future that waits for a wake-up. Its `age` is how long it has.
+    pub is_suspended: bool,
 }
 
 impl fmt::Display for DumpedJob {
@@ -96,6 +102,7 @@ impl fmt::Display for DumpedJob {
         match (&self.thread, self.due_in) {
             (Some(thread), _) => write!(f, " running for {:.1?} on {thread:?}", self.age)?,
             (None, Some(due_in)) => write!(f, " due in {due_in:.1?}")?,
+            (None, None) if self.is_suspended => write!(f, " suspended for {:.1?}", self.age)?,
             (None, None) => write!(f, " queued for {:.1?}", self.age)?,
         }
         write!(f, ", from {}", self.location)
@@ -107,11 +114,18 @@ impl fmt::Display for Dump {
         let waiting = self.queued.len() + self.more_queued;
         let name = Name::new(&self.name, self.lane_of.as_deref());
         write!(f, "{name}: {} running, {waiting} waiting", self.running.len())?;
+        if !self.suspended.is_empty() {
+            write!(f, ", {} suspended", self.suspended.len() + self.more_suspended)?;
+        }
         for job in self.running.iter().chain(&self.queued) {
             write!(f, "\n  {job}")?;
         }
         if self.more_queued > 0 {
             write!(f, "\n  and {} more", self.more_queued)?;
+        }
+        self.suspended.iter().try_for_each(|job| write!(f, "\n  {job}"))?;
+        if self.more_suspended > 0 {
+            write!(f, "\n  and {} more", self.more_suspended)?;
         }
         self.keys.iter().try_for_each(|key| write!(f, "\n  {key}"))
     }

@@ -115,7 +115,7 @@ impl JoinError {
     ///
     /// That is every kind but `Aborted`, `Panicked` and `WouldDeadlock`. The time limit of
     /// `invoke_all` and `invoke_any` is no rejection either, since the job may have been running.
-    /// Nor is the error of a batch that had started.
+    /// Nor is the error of a batch or a future that had started.
     ///
     /// ```
     /// let pool = offlane::Builder::single().build()?;
@@ -131,6 +131,7 @@ impl JoinError {
                 | Cause::WouldDeadlock
                 | Cause::TimeLimit(_)
                 | Cause::CutShort(_)
+                | Cause::Interrupted(_)
         )
     }
 

@@ -43,6 +43,9 @@ pub(crate) enum Lack {
     BytesAwaited {
         limit: usize,
     },
+    Futures {
+        limit: usize,
+    },
     /// From `auto_shed`.
     Time {
         expected_wait: Tick,
@@ -80,6 +83,9 @@ impl fmt::Display for Lack {
                 let (expected_wait, patience) = (duration(expected_wait), duration(patience));
                 write!(f, "the expected wait is {expected_wait:.1?}, ")?;
                 write!(f, "and callers leave after {patience:.1?} (auto_shed)")
+            }
+            Self::Futures { limit } => {
+                write!(f, "{limit} of {limit} futures unfinished (max_futures)")
             }
             Self::Threads => f.write_str("every thread is guaranteed to another lane"),
         }

@@ -12,7 +12,10 @@ pub(crate) struct Levels {
     pub(crate) threads: usize,
     pub(crate) idle: usize,
     pub(crate) running: usize,
+    pub(crate) running_in_lanes: usize,
     pub(crate) queued: usize,
+    pub(crate) suspended: usize,
+    pub(crate) futures: usize,
     pub(crate) delayed: usize,
     pub(crate) reserved: usize,
     pub(crate) waiters: usize,
@@ -20,22 +23,52 @@ pub(crate) struct Levels {
     pub(crate) keys: usize,
 }
 
+/// A number of threads, added up over time.
 #[derive(Clone, Debug, Default)]
-#[repr(C)] // What every job writes stays together.
+struct ThreadTime {
+    threads: usize,
+    since: Tick,
+    before: u128,
+}
+
+impl ThreadTime {
+    #[inline]
+    fn set(&mut self, threads: usize, now: Tick) {
+        if threads != self.threads {
+            *self = Self { threads, since: now, before: self.until(now) };
+        }
+    }
+
+    fn until(&self, now: Tick) -> u128 {
+        self.before + self.threads as u128 * u128::from(now.saturating_sub(self.since))
+    }
+}
+
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Ledger {
     pub(crate) submitted: u64,
-    pub(crate) queue_high_water: usize,
-    /// The sum of the running jobs' start times, from which their time so far follows.
-    running_since: u128,
-    pub(crate) queue_wait: Timings,
-    pub(crate) run_time: Timings,
+    /// The part of `submitted` that came through the intake.
+    pub(crate) collected: u64,
     pub(crate) outcomes: [u64; Outcome::COUNT],
     pub(crate) thread_spawn_failures: u64,
+    pub(super) queue_high_water: usize,
+    pub(super) queue_wait: Timings,
+    pub(super) run_time: Timings,
     /// Indexed by the label's row.
-    pub(crate) labels: Vec<LabelStats>,
+    pub(super) labels: Vec<LabelStats>,
+    pub(super) created: Tick,
+    /// The jobs that have started and not stopped, and the sum of their start times.
+    running: usize,
+    running_since: u128,
+    in_lanes: ThreadTime,
+    allowed: ThreadTime,
 }
 
 impl Ledger {
+    pub(crate) fn new(created: Tick) -> Self {
+        Self { created, ..Self::default() }
+    }
+
     #[inline]
     fn row(&mut self, label: LabelRow) -> Option<&mut LabelStats> {
         let row = label? as usize;
@@ -68,6 +101,7 @@ impl Ledger {
     pub(crate) fn started(&mut self, label: LabelRow, due: Tick, now: Tick) {
         let waited = now.saturating_sub(due);
         self.queue_wait.record(waited);
+        self.running += 1;
         self.running_since += u128::from(now);
         if let Some(row) = self.row(label) {
             row.waiting -= 1;
@@ -81,6 +115,7 @@ impl Ledger {
     pub(crate) fn stopped(&mut self, label: LabelRow, started: Tick, now: Tick) {
         let run_time = now.saturating_sub(started);
         self.run_time.record(run_time);
+        self.running -= 1;
         self.running_since -= u128::from(started);
         if let Some(row) = self.row(label) {
             row.running -= 1;
@@ -102,9 +137,29 @@ impl Ledger {
         }
     }
 
-    /// Includes the time so far of the `running` jobs, so that a stuck pool does not look idle.
-    pub(crate) fn busy_time(&self, running: usize, now: Tick) -> Duration {
-        let so_far = (running as u128 * u128::from(now)).saturating_sub(self.running_since);
+    /// Notes how many jobs are queued, and how many may run at once, from `now` on.
+    #[inline]
+    pub(crate) fn note_levels(&mut self, queued: usize, max_threads: usize, now: Tick) {
+        self.note_queued(queued);
+        self.allowed.set(max_threads, now);
+    }
+
+    #[inline]
+    pub(crate) fn note_running_in_lanes(&mut self, threads: usize, now: Tick) {
+        self.in_lanes.set(threads, now);
+    }
+
+    /// Includes the time so far of the running jobs, so that a stuck pool does not look idle.
+    pub(super) fn busy_time(&self, now: Tick) -> Duration {
+        let so_far = (self.running as u128 * u128::from(now)).saturating_sub(self.running_since);
         self.run_time.total().saturating_add(wide_duration(so_far))
+    }
+
+    pub(super) fn busy_time_in_lanes(&self, now: Tick) -> Duration {
+        wide_duration(self.in_lanes.until(now))
+    }
+
+    pub(super) fn allowed_time(&self, now: Tick) -> u128 {
+        self.allowed.until(now)
     }
 }

@@ -3,14 +3,16 @@
 use std::ops::Sub;
 use std::time::Duration;
 
-use super::{LabelStats, Ledger, Levels, Limits, Timings};
+use super::outcome::with_outcomes;
+use super::{LabelStats, Ledger, Levels, Limits, Outcome, Timings};
+use crate::base::clock::{Tick, duration};
 
-/// Lists the outcomes once, for the fields, the subtraction and the reports.
+/// Makes a field of each outcome.
 macro_rules! stats {
     ($($(#[$doc:meta])* $outcome:ident = $variant:ident,)*) => {
         /// A pool at one instant, from [`stats`](crate::ThreadPoolExecutor::stats).
         ///
-        /// In every snapshot, `submitted` = `queued` + `running` + [`finished()`](Self::finished).
+        /// In every snapshot, `submitted` = `queued` + `running` + `suspended` + [`finished()`](Self::finished).
         /// A job is counted before its handle resolves.
         ///
         /// Subtracting an earlier snapshot gives the interval between them: counters, timings,
@@ -57,6 +59,9 @@ macro_rules! stats {
             /// The limit on `bytes`; `usize::MAX` if there is none, which serializes as null.
             #[cfg_attr(feature = "serde", serde(serialize_with = "limit"))]
             pub max_bytes: usize,
+            /// The limit on `futures`; `usize::MAX` if there is none, which serializes as null.
+            #[cfg_attr(feature = "serde", serde(serialize_with = "limit"))]
+            pub max_futures: usize,
             /// Whether [`auto_shed`](crate::Builder::auto_shed) is on.
             pub auto_shed: bool,
             /// Workers, including those that are starting.
@@ -68,6 +73,13 @@ macro_rules! stats {
             /// Jobs that have a thread: started, or about to be by a worker that is waking up.
             /// A job that runs inside another's `blocking_join` counts too.
             pub running: usize,
+            /// For a pool, the threads that its lanes' jobs have.
+            pub running_in_lanes: usize,
+            /// Futures that have been polled and have no thread now: they wait for a wake-up, or
+            /// then for their turn. They use no queue capacity.
+            pub suspended: usize,
+            /// Futures and streams that are unfinished, whether queued, running or suspended.
+            pub futures: usize,
             /// Jobs that use queue capacity: those with no thread, and those not yet due.
             pub queued: usize,
             /// The part of `queued` that is not yet due.
@@ -104,6 +116,12 @@ macro_rules! stats {
             /// Thread time spent in jobs, including those still running.
             #[cfg_attr(feature = "serde", serde(serialize_with = "seconds"))]
             pub busy_time: Duration,
+            /// For a pool, the thread time spent in its lanes' jobs.
+            #[cfg_attr(feature = "serde", serde(serialize_with = "seconds"))]
+            pub busy_time_in_lanes: Duration,
+            /// The thread time that `max_threads` allowed, in nanoseconds.
+            #[cfg_attr(feature = "serde", serde(skip))]
+            allowed_time: u128,
             /// The time since the pool was built.
             #[cfg_attr(feature = "serde", serde(serialize_with = "seconds"))]
             pub elapsed: Duration,
@@ -111,20 +129,9 @@ macro_rules! stats {
             pub labels: Vec<LabelStats>,
         }
 
-        /// How a job left the pool's books. Each job has exactly one (invariant 8).
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub(crate) enum Outcome {
-            $($variant,)*
-        }
-
-        impl Outcome {
-            pub(crate) const NAMES: &[&str] = &[$(stringify!($outcome),)*];
-            pub(crate) const COUNT: usize = Self::NAMES.len();
-        }
-
         impl Stats {
-            /// Leaves empty what depends on the clock, the name or the thread history.
-            pub(crate) fn assemble(limits: &Limits, levels: Levels, ledger: &Ledger) -> Self {
+            /// Leaves empty what depends on the name, the queue's order or the thread history.
+            pub(crate) fn assemble(limits: &Limits, levels: Levels, ledger: &Ledger, now: Tick) -> Self {
                 Self {
                     name: String::new(),
                     lane_of: None,
@@ -145,6 +152,10 @@ macro_rules! stats {
                     idle: levels.idle,
                     largest_threads: 0,
                     running: levels.running,
+                    running_in_lanes: levels.running_in_lanes,
+                    suspended: levels.suspended,
+                    futures: levels.futures,
+                    max_futures: limits.max_futures,
                     queued: levels.queued,
                     delayed: levels.delayed,
                     queue_high_water: ledger.queue_high_water,
@@ -156,8 +167,10 @@ macro_rules! stats {
                     thread_spawn_failures: ledger.thread_spawn_failures,
                     queue_wait: ledger.queue_wait.clone(),
                     run_time: ledger.run_time.clone(),
-                    busy_time: Duration::ZERO,
-                    elapsed: Duration::ZERO,
+                    busy_time: ledger.busy_time(now),
+                    busy_time_in_lanes: ledger.busy_time_in_lanes(now),
+                    allowed_time: ledger.allowed_time(now),
+                    elapsed: duration(now.saturating_sub(ledger.created)),
                     labels: ledger.labels.clone(),
                 }
             }
@@ -178,6 +191,8 @@ macro_rules! stats {
                     queue_wait: self.queue_wait.since(&earlier.queue_wait),
                     run_time: self.run_time.since(&earlier.run_time),
                     busy_time: self.busy_time.saturating_sub(earlier.busy_time),
+                    busy_time_in_lanes: self.busy_time_in_lanes.saturating_sub(earlier.busy_time_in_lanes),
+                    allowed_time: self.allowed_time.saturating_sub(earlier.allowed_time),
                     elapsed: self.elapsed.saturating_sub(earlier.elapsed),
                     labels: LabelStats::since(&self.labels, &earlier.labels),
                     ..self.clone()
@@ -187,34 +202,7 @@ macro_rules! stats {
     };
 }
 
-stats! {
-    /// Outcome: ran on a worker and returned.
-    completed = Completed,
-    /// Outcome: panicked on a worker.
-    panicked = Panicked,
-    /// Outcome: aborted before it started, or left by its caller under `auto_shed`.
-    aborted = Aborted,
-    /// Outcome: refused with `QueueFull`.
-    rejected = Rejected,
-    /// Outcome: dropped by the `Discard` policy.
-    discarded = Discarded,
-    /// Outcome: pushed out by the `DiscardOldest` policy.
-    evicted = Evicted,
-    /// Outcome: did not start within its `max_queue_wait` or by its deadline.
-    expired = Expired,
-    /// Outcome: dropped from the queue by `shed_load` or `auto_shed`.
-    shed = Shed,
-    /// Outcome: came after shutdown, or was not due at shutdown.
-    shut_down = ShutDown,
-    /// Outcome: no thread could be started for it.
-    spawn_failed = SpawnFailed,
-    /// Outcome: run by its submitter under the `CallerRuns` policy.
-    caller_ran = CallerRan,
-    /// Outcome: given to the custom rejection handler.
-    delegated = Delegated,
-    /// Outcome: returned by `shutdown_now`.
-    drained = Drained,
-}
+with_outcomes!(stats);
 
 impl Stats {
     /// The sum of the outcome counters.
@@ -230,8 +218,8 @@ impl Stats {
         self.outcomes().iter().map(|outcome| outcome.1).sum()
     }
 
-    /// `busy_time` as a share of what `max_threads` could have given in `elapsed`. Most useful on
-    /// an interval. It can pass 1 after `max_threads` was lowered, or while jobs join each other.
+    /// The share of the allowed thread time that went to jobs, from 0 to 1. A pool's includes its
+    /// lanes' jobs, and each moment counts with the `max_threads` of then. Most useful on an interval.
     ///
     /// ```
     /// let pool = offlane::Builder::single().build()?;
@@ -239,10 +227,9 @@ impl Stats {
     /// # Ok::<(), offlane::BuildError>(())
     /// ```
     pub fn utilization(&self) -> f64 {
-        if self.elapsed.is_zero() {
-            return 0.0;
-        }
-        self.busy_time.div_duration_f64(self.elapsed) / self.max_threads as f64
+        let busy = self.busy_time.as_nanos() + self.busy_time_in_lanes.as_nanos();
+        // A job and the one that runs inside its `blocking_join` both count the same time.
+        (busy as f64 / self.allowed_time.max(1) as f64).min(1.0)
     }
 }
 

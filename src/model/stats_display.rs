@@ -20,10 +20,11 @@ impl fmt::Display for Stats {
         let utilization = self.utilization() * 100.0;
         let name = Name::new(&self.name, self.lane_of.as_deref());
         writeln!(f, "{name}, {utilization:.0}% busy over {:.1?}", self.elapsed)?;
-        write!(
-            f,
-            "  threads     {threads} of {max}: {running} running, {idle} idle; core {core_threads}, largest {largest_threads}"
-        )?;
+        write!(f, "  threads     {threads} of {max}: {running} running, ")?;
+        if self.running_in_lanes > 0 {
+            write!(f, "{} in lanes, ", self.running_in_lanes)?;
+        }
+        write!(f, "{idle} idle; core {core_threads}, largest {largest_threads}")?;
         if self.thread_spawn_failures > 0 {
             write!(f, ", {} failed to start", self.thread_spawn_failures)?;
         }
@@ -34,8 +35,15 @@ impl fmt::Display for Stats {
         if let Some(age) = self.oldest_queued_age {
             write!(f, ", oldest {age:.1?}")?;
         }
-        if self.reserved + self.waiters > 0 {
-            write!(f, "\n  permits     {} held, {} awaited", self.reserved, self.waiters)?;
+        if self.waiters > 0 {
+            write!(f, "\n  waiting     {} for room", self.waiters)?;
+        }
+        if self.reserved > 0 {
+            write!(f, "\n  permits     {} held", self.reserved)?;
+        }
+        if self.futures > 0 {
+            let (futures, limit) = (self.futures, Limit(self.max_futures));
+            write!(f, "\n  futures     {futures} of {limit}: {} suspended", self.suspended)?;
         }
         self.write_options(f)?;
         write!(f, "\n  jobs        {} submitted", self.submitted)?;

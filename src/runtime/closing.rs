@@ -30,7 +30,7 @@ impl Closer for IdleWorkers {
             }
         };
         let has_job =
-            |index: usize| pool.as_ref().is_some_and(|it| it.locked.lock().running.has_job(index));
+            |index: usize| pool.as_ref().is_some_and(|it| !it.lock().running.on(index).is_empty());
         set_retiring(true);
         let leaving = self.registry.wait_until_leaving(has_job);
         set_retiring(false);
@@ -94,10 +94,5 @@ impl Pool {
             let workers = IdleWorkers::of(&self.shared);
             spare::wait_at_most(limit, || workers.close());
         }
-    }
-
-    /// To it and to its lanes.
-    pub(crate) fn jobs_offered(&self) -> u64 {
-        self.read(|state, id| state.family(id).map(|id| state.ledger(id).submitted).sum())
     }
 }

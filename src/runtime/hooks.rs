@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::{Pool, WorkerThread};
+use super::WorkerThread;
 use crate::base::contain::Hook;
 use crate::base::sync::thread;
 use crate::model::{DumpedJob, ErrorKind, JobInfo, JoinError};
@@ -48,24 +48,5 @@ impl ThreadHooks {
             ("on_thread_stop", self.stop.is_some()),
         ];
         hooks.into_iter().find(|(_, is_set)| *is_set).map(|(name, _)| name)
-    }
-}
-
-impl Hooks {
-    /// For a new lane: takes each job hook that it lacks from its pool, and puts the pool's
-    /// contexts outside its own. `termination` is left out, since the pool's is to run once.
-    pub(crate) fn inherit(&mut self, pool: &Pool) {
-        fn fill<F: ?Sized>(own: &mut Hook<F>, of_pool: &Hook<F>) {
-            if own.is_none() {
-                own.clone_from(of_pool);
-            }
-        }
-        let of_pool = pool.hooks();
-        fill(&mut self.group.job.before, &of_pool.job.before);
-        fill(&mut self.group.job.after, &of_pool.job.after);
-        fill(&mut self.group.slow_job, &of_pool.slow_job);
-        fill(&mut self.rejection, &pool.on_rejection);
-        fill(&mut self.unawaited_panic, &pool.common.unawaited_panic);
-        self.contexts.splice(..0, pool.common.contexts.iter().cloned());
     }
 }

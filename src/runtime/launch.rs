@@ -1,21 +1,22 @@
 //! Starting workers, and rolling back those that never serve.
 
 use std::sync::Arc;
-use std::{fmt, io, mem};
+use std::{io, mem};
 
 use super::registry::ThreadKey;
+use super::shared::{Effects, Entry};
 use super::worker_slot::WorkerRef;
-use super::{Effects, Pool, Queued, Shared, current, worker};
-use crate::base::contain::{catch, drop_contained, panic_as_error};
+use super::worker_thread::{Unstarted, WorkerThread};
+use super::{Pool, Shared, current, worker, worker_local};
+use crate::base::contain::{catch, contain, drop_contained, panic_as_error};
 use crate::base::priority::at_normal_priority;
-use crate::base::slab::Slot;
 use crate::base::sync::{Mutex, thread};
 use crate::model::Cause;
-use crate::sched::{GroupId, Payload};
+use crate::sched::{GroupId, Payload, Place};
 use crate::task::Runtime;
 
-/// The group, slot and id of the job that was admitted on the strength of a new thread.
-pub(super) type TriggeringJob = Option<(GroupId, Slot, u64)>;
+/// The job that was admitted on the strength of a new thread.
+type TriggeringJob = Option<(GroupId, Place)>;
 
 /// The spawn call and the new thread race. Whichever of them sees a failure rolls back, once.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,10 +28,10 @@ enum Progress {
     RolledBack,
 }
 
-pub(super) struct Launch {
-    pub(super) pool: Arc<Shared>,
-    pub(super) slot: WorkerRef,
-    pub(super) key: ThreadKey,
+struct Launch {
+    pool: Arc<Shared>,
+    slot: WorkerRef,
+    key: ThreadKey,
     triggering_job: TriggeringJob,
     progress: Mutex<Progress>,
 }
@@ -49,9 +50,60 @@ impl Launch {
     }
 
     /// Rolls back a worker after its spawn call has returned. The caller gets a termination hold.
-    pub(super) fn fail_late(&self, error: io::Error) {
+    fn fail_late(&self, error: io::Error) {
         let effects = self.pool.roll_back(1, self.triggering_job, error);
-        current::serve_during(&self.pool, || self.pool.apply(Some(effects)));
+        current::serve_during(self.pool.id, || self.pool.apply(effects));
+    }
+
+    fn spawn(self: Arc<Self>) -> io::Result<thread::JoinHandle<()>> {
+        let (pool, hooks) = (self.pool.id, Arc::clone(&self.pool.hooks.lock()));
+        let worker = WorkerThread::new(self);
+        let spawn = || match &hooks.spawner {
+            Some(spawner) => spawner(worker),
+            None => {
+                let mut builder = thread::Builder::new().name(worker.name().to_owned());
+                if let Some(bytes) = worker.stack_size() {
+                    builder = builder.stack_size(bytes);
+                }
+                builder.spawn(move || worker.run())
+            }
+        };
+        current::serve_during(pool, || catch(spawn))
+            .unwrap_or_else(|payload| Err(panic_as_error("spawning", payload)))
+    }
+
+    /// A worker thread from its first act to its last.
+    fn live(&self) {
+        let (shared, slot) = (&self.pool, &self.slot);
+        current::become_worker(shared.id, slot.index);
+        #[cfg(feature = "os-priority")]
+        if shared.settings.low_os_priority {
+            super::os_priority::lower_worker(shared);
+        }
+        worker_local::keep_for(shared);
+        let hooks = Arc::clone(&shared.hooks.lock());
+        let started = hooks.start.as_ref().map_or(Ok(()), |hook| catch(|| hook(slot.index)));
+        let serves = started.is_ok();
+        match started {
+            Ok(()) => {
+                shared.events.thread_started(&slot.name);
+                worker::serve(shared, slot);
+            }
+            Err(payload) => self.fail_late(panic_as_error("the thread start hook", payload)),
+        }
+        current::stop_working();
+        worker_local::drop_all();
+        if serves {
+            if let Some(hook) = &hooks.stop {
+                contain(|| hook(slot.index));
+            }
+            shared.events.thread_stopped(&slot.name);
+        }
+        drop(hooks);
+        shared.registry.free_slot(slot);
+        // Only now may the pool terminate: this thread runs no more of the user's hooks.
+        shared.release_termination_holds(1);
+        shared.registry.exit(self.key);
     }
 }
 
@@ -65,16 +117,21 @@ impl Shared {
         self: &Arc<Self>,
         count: usize,
         triggering_job: TriggeringJob,
-    ) -> Result<(), Option<(Queued, Cause)>> {
+    ) -> Result<(), Option<(Entry, Cause)>> {
+        if count == 0 {
+            return Ok(());
+        }
         let failure = (0..count)
             .find_map(|started| Some((count - started, self.start_worker(triggering_job).err()?)));
         let holds = count + usize::from(failure.is_some());
         let outcome = failure.map_or(Ok(()), |(unstarted, error)| {
             let mut effects = self.roll_back(unstarted, triggering_job, error);
-            let is_own = |job: &Queued| triggering_job.is_some_and(|(.., id)| job.id() == id);
-            let own = effects.removed.iter().position(|(job, _)| is_own(job));
-            let own = own.map(|position| effects.removed.remove(position));
-            current::serve_during(self, || self.apply(Some(effects)));
+            let own = effects.as_mut().zip(triggering_job).and_then(|(effects, (_, (_, id)))| {
+                let position =
+                    effects.removed.iter().position(|(entry, _)| entry.job.id() == id)?;
+                Some(effects.removed.remove(position))
+            });
+            current::serve_during(self.id, || self.apply(effects));
             Err(own)
         });
         self.release_termination_holds(holds);
@@ -82,7 +139,7 @@ impl Shared {
     }
 
     fn start_worker(self: &Arc<Self>, triggering_job: TriggeringJob) -> io::Result<()> {
-        let slot = self.registry.new_slot(self);
+        let slot = self.registry.new_slot(&self.settings.name);
         let launch = Arc::new(Launch {
             pool: Arc::clone(self),
             key: self.registry.expect_thread(Some(&slot)),
@@ -90,7 +147,7 @@ impl Shared {
             triggering_job,
             progress: Mutex::new(Progress::Spawning),
         });
-        let worker = WorkerThread { launch: Arc::clone(&launch) };
+        let worker = Arc::clone(&launch);
         // A custom spawner finds the caller's runtime, whichever thread it is called on.
         let has_spawner = self.hooks.lock().spawner.is_some();
         let runtime = if has_spawner { Runtime::current() } else { Runtime::default() };
@@ -110,17 +167,12 @@ impl Shared {
         spawned.and_then(|()| Err(never_ran()))
     }
 
-    fn roll_back(
-        &self,
-        count: usize,
-        triggering_job: TriggeringJob,
-        error: io::Error,
-    ) -> Box<Effects> {
+    fn roll_back(&self, count: usize, triggering_job: TriggeringJob, error: io::Error) -> Effects {
         let error = Arc::new(error);
         let effects =
             self.step(|locked| locked.state.spawn_failed(count, triggering_job, &error)).1;
         self.events.thread_spawn_failed(&error, self.clock.now());
-        effects.unwrap_or_else(|| Box::new(Effects::new()))
+        effects
     }
 }
 
@@ -135,110 +187,36 @@ impl Pool {
     }
 }
 
-/// A worker that needs a thread, given to a [custom spawner](crate::Builder::thread_spawner).
-///
-/// ```
-/// let pool = offlane::ThreadPoolExecutor::builder()
-///     .thread_spawner(|worker| {
-///         let stack = worker.stack_size().unwrap_or(8 << 20);
-///         std::thread::Builder::new().name(worker.name().into()).stack_size(stack).spawn(move || {
-///             println!("before worker {}", worker.index());
-///             worker.run();
-///         })
-///     })
-///     .build()?;
-/// pool.submit(|| ()).blocking_join()?;
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
-pub struct WorkerThread {
-    launch: Arc<Launch>,
-}
-
-impl WorkerThread {
-    /// The name that the pool would give the thread, and uses for it in dumps and events.
-    ///
-    /// ```
-    /// # let builder = offlane::ThreadPoolExecutor::builder();
-    /// builder.thread_spawner(|worker| std::thread::Builder::new().name(worker.name().into()).spawn(|| worker.run())).build()?;
-    /// # Ok::<(), offlane::BuildError>(())
-    /// ```
-    pub fn name(&self) -> &str {
-        &self.launch.slot.name
+impl Unstarted for Launch {
+    fn name(&self) -> &str {
+        &self.slot.name
     }
 
-    /// The lowest index that no other worker of the pool has.
-    ///
-    /// ```
-    /// # let builder = offlane::ThreadPoolExecutor::builder();
-    /// builder.thread_spawner(|worker| std::thread::Builder::new().name(worker.index().to_string()).spawn(|| worker.run())).build()?;
-    /// # Ok::<(), offlane::BuildError>(())
-    /// ```
-    pub fn index(&self) -> usize {
-        self.launch.slot.index
+    fn index(&self) -> usize {
+        self.slot.index
     }
 
-    /// The builder's [`stack_size`](crate::Builder::stack_size), for the spawner to apply.
-    ///
-    /// ```
-    /// # let builder = offlane::ThreadPoolExecutor::builder();
-    /// builder.thread_spawner(|worker| std::thread::Builder::new().stack_size(worker.stack_size().unwrap_or(1 << 20)).spawn(|| worker.run())).build()?;
-    /// # Ok::<(), offlane::BuildError>(())
-    /// ```
-    pub fn stack_size(&self) -> Option<usize> {
-        self.launch.pool.settings.stack_size
+    fn stack_size(&self) -> Option<usize> {
+        self.pool.settings.stack_size
     }
 
-    /// Serves the pool until the worker retires. The thread should end soon afterwards, because
-    /// the pool joins it.
-    ///
-    /// ```
-    /// # let builder = offlane::ThreadPoolExecutor::builder();
-    /// builder.thread_spawner(|worker| std::thread::Builder::new().spawn(|| worker.run())).build()?;
-    /// # Ok::<(), offlane::BuildError>(())
-    /// ```
-    pub fn run(self) {
+    fn run(&self) {
         // Inside the spawner's call, this would turn a submitter into a worker.
         if current::serves_any_pool() {
             return;
         }
-        let progress = self.launch.advance(|progress| match progress {
+        let progress = self.advance(|progress| match progress {
             Progress::RolledBack => progress,
             _ => Progress::Running,
         });
         if progress == Progress::Running {
-            #[cfg(feature = "os-priority")]
-            if self.launch.pool.settings.low_os_priority {
-                current::serve_for_life(&self.launch.pool);
-                super::os_priority::lower_worker(&self.launch.pool);
-            }
-            worker::main(&self.launch);
+            self.live();
         }
     }
 
-    fn spawn(self) -> io::Result<thread::JoinHandle<()>> {
-        let pool = Arc::clone(&self.launch.pool);
-        let hooks = Arc::clone(&pool.hooks.lock());
-        let spawn = || match &hooks.spawner {
-            Some(spawner) => spawner(self),
-            None => self.spawn_with_std(),
-        };
-        current::serve_during(&pool, || catch(spawn))
-            .unwrap_or_else(|payload| Err(panic_as_error("spawning", payload)))
-    }
-
-    fn spawn_with_std(self) -> io::Result<thread::JoinHandle<()>> {
-        let mut builder = thread::Builder::new().name(self.name().to_owned());
-        if let Some(bytes) = self.stack_size() {
-            builder = builder.stack_size(bytes);
-        }
-        builder.spawn(move || self.run())
-    }
-}
-
-impl Drop for WorkerThread {
-    fn drop(&mut self) {
+    fn note_dropped(&self) {
         let mut was_spawned = false;
-        self.launch.advance(|progress| match progress {
+        self.advance(|progress| match progress {
             Progress::Spawning => Progress::DroppedWhileSpawning,
             Progress::Spawned => {
                 was_spawned = true;
@@ -247,15 +225,9 @@ impl Drop for WorkerThread {
             _ => progress,
         });
         if was_spawned {
-            self.launch.unregister();
-            self.launch.fail_late(never_ran());
-            self.launch.pool.release_termination_holds(1);
+            self.unregister();
+            self.fail_late(never_ran());
+            self.pool.release_termination_holds(1);
         }
-    }
-}
-
-impl fmt::Debug for WorkerThread {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("WorkerThread").field("name", &self.name()).finish_non_exhaustive()
     }
 }

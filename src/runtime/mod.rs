@@ -1,20 +1,19 @@
 //! Carries out what `sched` decides: the lock, workers, timer, waiters, hooks, events and metrics.
 
 mod closing;
-pub(crate) mod current;
+mod current;
+mod deadlock;
+mod effects;
 mod events;
-mod following;
 mod hooks;
 mod inspect;
 mod intake;
-mod joins;
+mod join;
 mod launch;
-#[cfg(feature = "metrics")]
 mod metrics;
 mod open_values;
 #[cfg(feature = "os-priority")]
 mod os_priority;
-mod pending;
 mod permit;
 mod policy;
 mod pool;
@@ -22,8 +21,8 @@ mod pool;
 mod readiness;
 mod reconfigure;
 mod registry;
-mod reject;
 mod run;
+mod running;
 mod shared;
 mod shutdown;
 mod submit;
@@ -32,15 +31,15 @@ mod watch;
 mod worker;
 mod worker_local;
 mod worker_slot;
+mod worker_thread;
 
 #[cfg(all(test, offlane_loom))]
 mod loom_tests;
 
-pub use launch::WorkerThread;
-pub use pending::PendingJob;
 pub use permit::{Permit, Reserve};
 pub use policy::{RejectionHandler, RejectionPolicy};
 pub use worker_local::WorkerLocal;
+pub use worker_thread::WorkerThread;
 
 pub(crate) use events::Events;
 pub(crate) use hooks::Hooks;
@@ -50,4 +49,4 @@ pub(crate) use readiness::Readiness;
 pub(crate) use reconfigure::{Update, reconfigure};
 pub(crate) use watch::Watch;
 
-use shared::{Effects, Queued, Shared};
+use shared::Shared;

@@ -28,7 +28,7 @@ pub(super) struct OpenValues {
 /// How many of `pool`'s threads may hold a value. A lowered `max_threads` leaves workers above it
 /// for a while, and those are not waited for: they close nothing until their jobs end.
 fn limit(pool: &Shared) -> usize {
-    let state = &pool.locked.lock().state;
+    let state = &pool.lock().state;
     state.limits(ROOT).max_threads.max(state.levels(ROOT).threads)
 }
 

@@ -5,14 +5,17 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 use std::{fmt, mem};
 
+use super::Pool;
 use super::shared::Machine;
-use super::{Pool, current};
-use crate::base::clock::{NEVER, Tick};
+use crate::base::clock::NEVER;
 use crate::base::contain::drop_contained;
 use crate::base::parker::Parker;
-use crate::model::{Cause, JobId, JoinError, Options, Start};
-use crate::sched::{Ask, Claim, Need, Reservation, Room, Ticket};
+use crate::model::{Admission, Cause, JobId, JoinError, Options, Room};
+use crate::sched::{Ask, Need, Phase, Reservation, Ticket};
 use crate::task::{JoinHandle, discard, with_budget};
+
+/// A user's handle to a pool, which this layer does not know.
+type Owner = Arc<dyn Send + Sync>;
 
 enum Grant {
     Slot(Room),
@@ -20,10 +23,6 @@ enum Grant {
     NoSlot,
     /// Only inside the crate: submitting gives a handle with this error.
     Refused(Cause),
-}
-
-fn need(options: &Options, room: Room) -> Need {
-    Need { room, key: options.key, bytes: options.bytes }
 }
 
 /// A slot in a pool, from [`reserve`](crate::ThreadPoolExecutor::reserve). Submitting through it is
@@ -43,6 +42,7 @@ pub struct Permit {
     pool: Arc<Pool>,
     options: Options,
     grant: Grant,
+    _owner: Option<Owner>,
 }
 
 impl Permit {
@@ -69,13 +69,22 @@ impl Permit {
     /// Submits the job of `handle`, which is in no queue.
     pub(crate) fn spend<T>(mut self, handle: &JoinHandle<T>) {
         match mem::replace(&mut self.grant, Grant::NoSlot) {
-            Grant::Slot(room) => self.pool.submit(handle, &self.options, Claim::Permit(room)),
-            Grant::NoSlot => self.pool.submit(handle, &self.options, Claim::Forced),
+            Grant::Slot(room) => self.submit_as(handle, Admission::Permit(room)),
+            Grant::NoSlot => self.submit_as(handle, Admission::Forced),
             Grant::Refused(cause) => {
-                self.pool.report_rejection(handle.id(), &self.options.origin, cause.kind());
+                self.report(handle.id(), &cause);
                 discard(handle.job(), cause);
             }
         }
+    }
+
+    fn submit_as<T>(&mut self, handle: &JoinHandle<T>, admission: Admission) {
+        self.options.admission = admission;
+        self.pool.submit(handle, &self.options);
+    }
+
+    fn report(&self, id: JobId, cause: &Cause) {
+        self.pool.report_rejection(id, &self.options.origin, cause.kind(), self.pool.clock().now());
     }
 
     /// Turns a refusal into its error.
@@ -83,7 +92,7 @@ impl Permit {
         match mem::replace(&mut self.grant, Grant::NoSlot) {
             Grant::Refused(cause) => {
                 let id = JobId::next();
-                self.pool.report_rejection(id, &self.options.origin, cause.kind());
+                self.report(id, &cause);
                 Err(JoinError::new(id, &self.pool.common.name, cause))
             }
             grant => {
@@ -97,29 +106,12 @@ impl Permit {
     pub(super) fn refusal(&self) -> Option<&Cause> {
         if let Grant::Refused(cause) = &self.grant { Some(cause) } else { None }
     }
-
-    /// Turns it into a refusal if `auto_shed` would refuse a plain job now.
-    #[cfg(feature = "tower")]
-    pub(super) fn judged(mut self) -> Self {
-        let Pool { shared, group, auto_shed, .. } = &*self.pool;
-        if let (&Grant::Slot(room), true) =
-            (&self.grant, auto_shed.load(std::sync::atomic::Ordering::Relaxed))
-        {
-            let request =
-                self.pool.request(&self.options, Claim::Permit(room), self.pool.clock().now());
-            let held = need(&self.options, room);
-            if let Some(cause) = shared.decide(|state| state.judge_permit(*group, &request, held)) {
-                self.grant = Grant::Refused(cause);
-            }
-        }
-        self
-    }
 }
 
 impl Drop for Permit {
     fn drop(&mut self) {
         if let Grant::Slot(room) = self.grant {
-            let held = need(&self.options, room);
+            let held = Need::of(&self.options, room);
             self.pool.shared.decide(|state| state.release(self.pool.group, held));
         }
     }
@@ -149,18 +141,24 @@ pub struct Reserve {
     ticket: Option<Ticket>,
     resolved: bool,
     notice_only: bool,
+    owner: Option<Owner>,
 }
 
 impl Reserve {
     pub(crate) fn new(pool: &Arc<Pool>, options: Options) -> Self {
         let (pool, room) = (Arc::clone(pool), Room::Any);
-        Self { pool, options, room, ticket: None, resolved: false, notice_only: false }
+        Self { pool, options, room, ticket: None, resolved: false, notice_only: false, owner: None }
+    }
+
+    /// It and its permit keep `owner`, so that a lane that has no other handle stays open.
+    pub(crate) fn keeping(mut self, owner: Owner) -> Self {
+        self.owner = Some(owner);
+        self
     }
 
     fn room_needed(&self) -> Room {
-        let (start, clock) = (self.options.start, self.pool.clock());
-        let is_after = |now: Tick| start.due(clock, now) > now;
-        if !matches!(start, Start::Now) && is_after(clock.now()) { Room::Queue } else { Room::Any }
+        let now = self.pool.clock().now();
+        if self.options.start.due(now) > now { Room::Queue } else { Room::Any }
     }
 
     /// Makes a job for one of its permits.
@@ -186,9 +184,8 @@ impl Reserve {
 
     fn ask_of(&self, state: &Machine) -> Ask {
         Ask {
-            need: need(&self.options, self.room),
-            deadline: self.pool.deadline_of(&self.options),
-            limited: true,
+            need: Need::of(&self.options, self.room),
+            deadline: self.options.deadline,
             notice_only: self.notice_only,
             from_inside: self.pool.is_called_from_inside(state),
         }
@@ -198,7 +195,7 @@ impl Reserve {
     pub(crate) fn now_or_never(mut self) -> Option<Permit> {
         self.room = self.room_needed();
         let Pool { shared, group, .. } = &*self.pool;
-        match shared.decide(|state| state.reserve(*group, self.ask_of(state), &mut None)) {
+        match shared.decide(|state| state.reserve(*group, self.ask_of(state), None, &mut None)) {
             Reservation::Granted(room) => Some(self.permit(Grant::Slot(room))),
             _ => None,
         }
@@ -212,14 +209,15 @@ impl Reserve {
     /// Leaves the line, and passes on a slot that it had just been given.
     pub(crate) fn leave_line(&mut self) {
         if let Some(ticket) = self.ticket.take() {
-            let (Pool { shared, group, .. }, need) = (&*self.pool, need(&self.options, self.room));
+            let (Pool { shared, group, .. }, need) =
+                (&*self.pool, Need::of(&self.options, self.room));
             drop_contained(shared.decide(|state| state.leave_line(*group, need, ticket)));
         }
     }
 
     /// The permit may be a refusal. A pool's own thread does not wait: it may be what holds the slot.
     pub(crate) fn block(mut self) -> Permit {
-        if current::serves(&self.pool) {
+        if self.pool.needs_this_thread() {
             if let Poll::Ready(permit) = self.ask(None) {
                 return permit;
             }
@@ -230,7 +228,10 @@ impl Reserve {
     }
 
     fn ask(&mut self, mut waker: Option<Waker>) -> Poll<Permit> {
-        if self.options.forced && self.pool.admits_caller() {
+        let admits_caller = |state: &Machine, group| {
+            state.phase(group) == Phase::Running || self.pool.is_called_from_inside(state)
+        };
+        if self.options.admission == Admission::Forced && self.pool.read(admits_caller) {
             return Poll::Ready(self.permit(Grant::NoSlot));
         }
         if self.ticket.is_none() {
@@ -238,12 +239,7 @@ impl Reserve {
         }
         let (may_wait, group) = (waker.is_some(), self.pool.group);
         let answer = self.pool.shared.decide(|state| {
-            let answer = match self.ticket {
-                Some(ticket) => {
-                    state.poll_reservation(group, self.ask_of(state), ticket, &mut waker)
-                }
-                None => state.reserve(group, self.ask_of(state), &mut waker),
-            };
+            let answer = state.reserve(group, self.ask_of(state), self.ticket, &mut waker);
             match &answer {
                 Reservation::Refused(cause)
                     if !self.notice_only || matches!(cause, Cause::ShutDown) =>
@@ -271,7 +267,12 @@ impl Reserve {
     }
 
     fn permit(&self, grant: Grant) -> Permit {
-        Permit { pool: Arc::clone(&self.pool), options: self.options.clone(), grant }
+        Permit {
+            pool: Arc::clone(&self.pool),
+            options: self.options.clone(),
+            grant,
+            _owner: self.owner.clone(),
+        }
     }
 }
 

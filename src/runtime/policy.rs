@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::PendingJob;
 use crate::base::contain::{Contained, contain};
 use crate::model::{ErrorKind, PolicyKind, Stats};
+use crate::task::PendingJob;
 
 /// What happens to a job that finds every thread busy and the queue full.
 ///

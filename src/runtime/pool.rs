@@ -2,18 +2,22 @@
 
 use std::any::Any;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use super::events::Events;
-use super::hooks::{GroupHooks, OnRejection};
-use super::shared::{GroupParts, Locked, Machine};
-use super::{Hooks, RejectionHandler, Shared, current};
-use crate::base::clock::Clock;
-use crate::base::contain::Hook;
+use super::hooks::{GroupHooks, Hooks, OnRejection};
+use super::metrics::Meters;
+use super::shared::{Entry, GroupParts, Locked, Machine};
+use super::{RejectionHandler, Shared, current};
+use crate::base::clock::{Clock, Tick};
+use crate::base::contain::{Hook, contain};
 use crate::base::sync::{Mutex, Padded};
-use crate::model::{BuildError, BuildErrorKind, LabelTable, Limits, Name, Outcome, StaticSettings};
+use crate::model::{
+    BuildError, BuildErrorKind, ErrorKind, JobId, JobInfo, LabelTable, Limits, Name, Options,
+    Origin, Outcome, StaticSettings,
+};
 use crate::sched::{GroupId, Phase, ROOT};
-use crate::task::{self, Common, Header, Job, Scheduler};
+use crate::task::{self, Common, Header, Job, Scheduler, Tokens};
 
 /// Users' handles are counted apart from this, so that dropping the last of those can shut it down.
 pub(crate) struct Pool {
@@ -22,17 +26,15 @@ pub(crate) struct Pool {
     pub(super) shared: Arc<Shared>,
     pub(super) group: GroupId,
     pub(super) events: Padded<Events>,
+    pub(super) meters: Meters,
+    pub(super) tokens: Tokens,
     /// Empty once it has terminated.
-    pub(super) hooks: Mutex<Arc<GroupHooks>>,
+    hooks: Mutex<Arc<GroupHooks>>,
     /// Spares the jobs of a pool without any a visit to `hooks`.
-    pub(super) has_job_hooks: bool,
-    pub(super) on_rejection: Hook<OnRejection>,
-    /// Spares the dropped handles of a pool without `auto_shed` a visit to the lock.
-    pub(super) auto_shed: AtomicBool,
+    has_job_hooks: bool,
+    on_rejection: Hook<OnRejection>,
     /// Its jobs may submit to pools that are draining.
-    pub(super) drains_together: AtomicBool,
-    #[cfg(feature = "metrics")]
-    pub(super) meters: Option<Arc<super::metrics::Meters>>,
+    drains_together: AtomicBool,
 }
 
 /// All that a builder has gathered, but for what belongs to the threads.
@@ -58,16 +60,13 @@ impl Pool {
         // Taken only on success, so that a refused lane's hooks are dropped outside the lock.
         let mut parts = Some((plan.handler.take(), Self::unattached(&self.shared, plan)));
         let (lane, effects) = self.shared.step(|locked| {
-            if locked.state.phase(ROOT) != Phase::Running {
-                let problem = "the pool is shut down; add lanes before that";
-                return Err(BuildError::new(BuildErrorKind::ShutDown, &name, problem));
-            }
-            let (handler, lane) = parts.take().expect("only this takes the parts");
+            let (handler, lane) = parts.take_if(|_| locked.state.phase(ROOT) == Phase::Running)?;
             let group = locked.state.add_lane(limits);
-            Ok(lane.attach(locked, group, handler))
+            Some(lane.attach(locked, group, handler))
         });
         self.shared.apply(effects);
-        lane
+        let problem = "the pool is shut down; add lanes before that";
+        lane.ok_or_else(|| BuildError::new(BuildErrorKind::ShutDown, &name, problem))
     }
 
     fn unattached(shared: &Arc<Shared>, plan: Blueprint) -> Self {
@@ -77,19 +76,19 @@ impl Pool {
             shared: Arc::clone(shared),
             group: ROOT,
             events: Padded(Events::new(&name)),
+            meters: Meters::register(&name),
+            tokens: Tokens::default(),
             has_job_hooks: hooks.group.job.before.is_some() || hooks.group.job.after.is_some(),
             hooks: Mutex::new(Arc::new(hooks.group)),
             on_rejection: hooks.rejection,
-            auto_shed: AtomicBool::new(plan.limits.auto_shed()),
             drains_together: AtomicBool::new(false),
-            #[cfg(feature = "metrics")]
-            meters: super::metrics::Meters::register(&name),
             common: Common {
                 name: Arc::new(name),
                 clock: shared.clock.clone(),
+                is_daemon: shared.settings.daemon,
                 contexts: hooks.contexts,
                 unawaited_panic: hooks.unawaited_panic,
-                ..Common::default()
+                join_spin: Padded::default(),
             },
         }
     }
@@ -101,17 +100,29 @@ impl Pool {
         handler: Option<RejectionHandler>,
     ) -> Arc<Self> {
         self.group = group;
-        #[cfg(feature = "metrics")]
-        locked.state.time_patience(group);
         let pool = Arc::new(self);
-        locked.groups.resize_with(locked.groups.len().max(group + 1), GroupParts::default);
-        locked.groups[group] = GroupParts {
-            pool: Some(Arc::clone(&pool)),
+        let parts = GroupParts {
+            pool: Some(Arc::clone(&pool) as _),
             handler,
-            #[cfg(feature = "metrics")]
-            export: super::metrics::Export::to(pool.meters.clone()),
+            export: pool.meters.export(),
         };
+        locked.groups.insert(group, parts);
         pool
+    }
+
+    #[inline]
+    pub(crate) fn of(scheduler: &dyn Scheduler) -> &Self {
+        scheduler.as_any().downcast_ref().expect("every scheduler is a pool")
+    }
+
+    pub(super) fn owned(scheduler: Arc<dyn Scheduler>) -> Arc<Self> {
+        scheduler.into_any().downcast().expect("every scheduler is a pool")
+    }
+
+    /// The pool that this thread's job was moved to from this one, if it was.
+    pub(crate) fn moved_to(&self) -> Option<Arc<Self>> {
+        let pool = Self::owned(task::current_pool(&*task::current::innermost()?.0).into_owned());
+        Some(pool).filter(|pool| !std::ptr::eq(&**pool, self))
     }
 
     pub(crate) fn is_lane(&self) -> bool {
@@ -121,14 +132,13 @@ impl Pool {
     /// Whether this is one of the pool's workers or, for a lane, one that is running the lane's job.
     pub(crate) fn is_current(&self) -> bool {
         let is_own = |pool: Arc<dyn Scheduler>| std::ptr::addr_eq(&*pool, self);
-        current::worker_index(&self.shared).is_some()
-            && (!self.is_lane()
-                || task::current::innermost().and_then(|it| it.1).is_some_and(is_own))
+        current::worker_index(self.shared.id).is_some()
+            && (!self.is_lane() || task::current::host().is_some_and(is_own))
     }
 
-    #[inline]
-    pub(super) fn of(scheduler: &dyn Scheduler) -> &Self {
-        scheduler.as_any().downcast_ref().expect("every scheduler is a pool")
+    /// Whether blocking on this pool could mean waiting for this very thread.
+    pub(crate) fn needs_this_thread(&self) -> bool {
+        current::serves(self.shared.id)
     }
 
     #[inline]
@@ -140,9 +150,73 @@ impl Pool {
         Arc::clone(&self.hooks.lock())
     }
 
+    #[inline]
+    pub(super) fn hooks_for_jobs(&self) -> Option<Arc<GroupHooks>> {
+        self.has_job_hooks.then(|| self.hooks())
+    }
+
+    pub(super) fn take_hooks(&self) -> Arc<GroupHooks> {
+        std::mem::take(&mut *self.hooks.lock())
+    }
+
     /// Looks at the group's state. `look` must run no user code (invariant 4).
     pub(crate) fn read<T>(&self, look: impl FnOnce(&Machine, GroupId) -> T) -> T {
-        look(&self.shared.lock_to_read().state, self.group)
+        self.shared.read(|locked| look(&locked.state, self.group))
+    }
+
+    pub(crate) fn is_shut_down(&self) -> bool {
+        self.read(|state, group| state.phase(group) != Phase::Running)
+    }
+
+    /// Lets its jobs submit to pools that are draining.
+    pub(super) fn allow_submitting_to_draining_pools(&self) {
+        self.drains_together.store(true, SeqCst);
+    }
+
+    /// Whether the group is draining, and the caller is a job of a pool that drains with it.
+    #[inline]
+    pub(super) fn is_called_from_inside(&self, state: &Machine) -> bool {
+        state.phase(self.group) == Phase::Draining
+            && task::current::host()
+                .is_some_and(|host| Self::of(&*host).drains_together.load(SeqCst))
+    }
+
+    pub(super) fn report_rejection(
+        &self,
+        id: JobId,
+        origin: &Origin,
+        reason: ErrorKind,
+        now: Tick,
+    ) {
+        self.events.job_rejected(id, origin, reason, now);
+        if let Some(hook) = &self.on_rejection {
+            contain(|| hook(&JobInfo { id, origin: origin.clone() }, reason));
+        }
+    }
+
+    /// The same for a job that had been accepted.
+    pub(super) fn report_dropped(&self, Entry { job, record }: &Entry, reason: ErrorKind) {
+        let origin = job.header().origin(record.options());
+        self.report_rejection(job.header().id, &origin, reason, self.clock().now());
+    }
+}
+
+impl Hooks {
+    /// For a new lane: takes each job hook that it lacks from its pool, and puts the pool's
+    /// contexts outside its own. `termination` is left out, since the pool's is to run once.
+    pub(crate) fn inherit(&mut self, pool: &Pool) {
+        fn fill<F: ?Sized>(own: &mut Hook<F>, of_pool: &Hook<F>) {
+            if own.is_none() {
+                own.clone_from(of_pool);
+            }
+        }
+        let of_pool = pool.hooks();
+        fill(&mut self.group.job.before, &of_pool.job.before);
+        fill(&mut self.group.job.after, &of_pool.job.after);
+        fill(&mut self.group.slow_job, &of_pool.slow_job);
+        fill(&mut self.rejection, &pool.on_rejection);
+        fill(&mut self.unawaited_panic, &pool.common.unawaited_panic);
+        self.contexts.splice(..0, pool.common.contexts.iter().cloned());
     }
 }
 
@@ -150,11 +224,12 @@ impl Pool {
 impl Drop for Pool {
     fn drop(&mut self) {
         if self.is_lane() {
-            let mut locked = self.shared.locked.lock();
-            locked.state.remove_lane(self.group);
-            let parts = std::mem::take(&mut locked.groups[self.group]);
-            drop(locked);
+            let (parts, effects) = self.shared.step(|locked| {
+                locked.state.remove_lane(self.group);
+                locked.groups.remove(&self.group)
+            });
             drop(parts);
+            self.shared.apply(effects);
         }
     }
 }
@@ -169,49 +244,32 @@ impl Scheduler for Pool {
     }
 
     fn retract(&self, header: &Header) {
-        self.shared.decide(|state| state.retract(self.group, header.id.number()));
+        self.shared.decide(|state| state.cancel_waiting(self.group, header.id.number(), None));
     }
 
-    fn abandon(&self, header: &Header, aborts: bool) {
-        if self.auto_shed.load(Relaxed) {
-            let ((), effects) = self.shared.step(|locked| {
-                if aborts {
-                    locked.state.note_kept_job_left(self.group, header.place());
-                }
-                let running_since = locked.running.due_of(header.id);
-                locked.state.abandon(self.group, header.place(), running_since);
-            });
-            self.shared.apply(effects);
-        }
+    fn resume(&self, header: &Header) {
+        self.shared.decide(|state| state.resume(self.group, header.place()));
     }
 
-    fn block_until_done(&self, job: &dyn Job) -> bool {
+    fn abandon(&self, _header: &Header, _aborts: bool) {}
+
+    fn block_until_done(&self, job: &Arc<dyn Job>) -> bool {
         self.join(job)
     }
 
-    fn report_panic(&self, job: &Header, message: Option<&str>) {
-        self.events.job_panicked(job.id, &job.origin, message, self.clock().now());
+    fn run_here(&self, job: &Arc<dyn Job>, options: &Options) {
+        self.run_on_caller(job, options);
+    }
+
+    fn watch_token(&self, job: &Arc<dyn Job>) {
+        self.tokens.add(job);
     }
 
     fn as_any(&self) -> &dyn Any {
         self
     }
-}
 
-#[cfg(all(test, not(offlane_loom)))]
-mod tests {
-    use crate::api::{Builder, ThreadPoolExecutor};
-    use crate::model::cpu_count;
-
-    #[test]
-    fn the_spin_setting_reaches_the_state_machine_unless_there_is_one_cpu() {
-        let spins = |pool: &ThreadPoolExecutor| pool.pool().read(|state, id| state.limits(id).spin);
-        assert_eq!(spins(&Builder::single().build().unwrap()), cpu_count() > 1);
-        let pool = Builder::single().spin(false).build().unwrap();
-        assert!(!spins(&pool));
-        for enabled in [true, false] {
-            pool.reconfigure(|change| change.spin(enabled)).unwrap();
-            assert_eq!(spins(&pool), enabled && cpu_count() > 1);
-        }
+    fn into_any(self: Arc<Self>) -> Arc<dyn Any + Send + Sync> {
+        self
     }
 }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::task::{Poll, Waker, ready};
 
 use super::{Permit, Pool, Reserve};
-use crate::model::{Cause, JoinError, Options, Wait};
-use crate::sched::{Claim, Ticket};
+use crate::model::{Admission, Cause, JoinError, Options};
+use crate::sched::Ticket;
 use crate::task::JoinHandle;
 
 enum Right {
@@ -41,8 +41,8 @@ impl Readiness {
     }
 
     fn poll_right(&mut self, waker: &Waker) -> Poll<Result<Right, JoinError>> {
-        let Pool { shared, group, .. } = &*self.pool;
-        let is_waiting = |ticket: &Ticket| shared.decide(|state| state.is_waiting(*group, *ticket));
+        let is_waiting =
+            |ticket: &Ticket| self.pool.read(|state, group| state.is_waiting(group, *ticket));
         let told = self.reserve.ticket().filter(|ticket| !is_waiting(ticket));
         let Poll::Ready(permit) = self.reserve.poll_permit(waker) else {
             if told.is_some() && std::mem::replace(&mut self.has_missed, true) {
@@ -67,14 +67,14 @@ impl Readiness {
         self.reserve.leave_line();
         self.has_missed = false;
         match self.right.take() {
-            Some(Right::Room(permit)) => permit.judged().spend(&handle),
+            Some(Right::Room(permit)) => permit.spend(&handle),
             Some(Right::Line(ticket)) => {
-                let options = Options { wait: Wait::Limited, ..self.options.clone() };
-                self.pool.submit(&handle, &options, Claim::Policy);
+                let options = self.options.clone().admitted_by(Admission::Wait);
+                self.pool.submit(&handle, &options);
                 let (Pool { shared, group, .. }, job) = (&*self.pool, handle.id().number());
                 ticket.inspect(|&ticket| shared.decide(|state| state.move_up(*group, job, ticket)));
             }
-            None => self.pool.submit(&handle, &self.options, Claim::Policy),
+            None => self.pool.submit(&handle, &self.options),
         }
         handle
     }

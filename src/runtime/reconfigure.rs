@@ -1,54 +1,45 @@
-//! Changing the limits of a live pool and its lanes.
+//! Giving a live pool and its lanes new limits, which the caller has validated.
 
+use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Pool, RejectionHandler, Shared};
+use super::shared::Locked;
+use super::{Pool, RejectionHandler};
 use crate::model::Limits;
-use crate::sched::Credits;
+use crate::sched::{Credits, ROOT, STEP_LIMIT};
 
-/// New settings for a pool or a lane, complete and already checked.
+/// New settings for a pool or a lane.
 pub(crate) struct Update {
     pub(crate) pool: Arc<Pool>,
     pub(crate) limits: Limits,
-    /// `reconfigure` leaves the old handler here, to be dropped outside the locks.
+    /// Afterwards it holds the handler that it replaced, to be dropped outside the lock.
     pub(crate) handler: Option<RejectionHandler>,
 }
 
-/// Makes all the updates in one step. Each is for another group of one pool.
-///
-/// The caller holds a lock that keeps other reconfigurations out. `unlock` is called once the step
-/// is made, and before any user code runs.
-pub(crate) fn reconfigure(updates: &mut [Update], unlock: impl FnOnce()) {
+/// Makes all the updates in one step. Each is for another group of one pool. `release` is called
+/// after that step and before any user code, so it may own a lock.
+pub(crate) fn reconfigure(updates: &mut [Update], release: impl FnOnce()) {
     let Some(shared) = updates.first().map(|first| Arc::clone(&first.pool.shared)) else {
-        return unlock();
+        return release();
     };
-    for Update { pool, limits, .. } in &*updates {
-        while shared.locked.lock().state.prepare_for(pool.group, limits) {}
-    }
-    let mut unused_indexes = Vec::new();
-    let mut reordered = Vec::new();
-    let mut locked = shared.locked.lock();
-    locked.state.set_time(shared.clock.now());
-    shared.intake.collect(&mut locked.state, Credits::RecallAll);
-    for Update { pool, limits, handler } in updates {
-        let order = |of: &Limits| (of.max_running_per_key, of.aging_step);
-        if order(locked.state.limits(pool.group)) != order(limits) {
-            reordered.push(pool.group);
-        }
-        std::mem::swap(&mut locked.groups[pool.group].handler, handler);
-        pool.auto_shed.store(limits.auto_shed(), Relaxed);
-        unused_indexes.extend(locked.state.set_limits(pool.group, *limits));
-    }
-    locked.state.finish_step_for_all();
-    // The metrics recorder is user code, and hears of the step as it is unlocked.
-    let effects = Shared::unlock_and(locked, unlock);
+    let mut resized = None;
+    let update_all = |Locked { state, groups, .. }: &mut Locked| {
+        let update = |Update { pool, limits, handler }: &mut Update| {
+            if !pool.is_lane() && state.thread_limit(ROOT) != limits.max_threads {
+                resized = Some(Arc::clone(pool));
+            }
+            mem::swap(&mut groups.get_mut(&pool.group)?.handler, handler);
+            state.set_limits(pool.group, *limits)
+        };
+        Vec::from_iter(updates.iter_mut().filter_map(update))
+    };
+    let now = shared.clock.now();
+    let (unused, effects) =
+        shared.run_step(shared.lock(), (now, Credits::RecallAll), update_all, release);
     shared.apply(effects);
-    drop(unused_indexes);
-    for group in reordered {
-        let mut next = Some(usize::MAX);
-        while let Some(end) = next {
-            next = shared.decide(|state| state.review_keys(group, end));
-        }
+    drop(unused);
+    // Each lane's own limit, in its stats and gauges, follows the pool's.
+    for lanes in resized.map_or_else(Vec::new, |pool| pool.family())[..].chunks(STEP_LIMIT) {
+        shared.decide(|state| lanes.iter().for_each(|lane| state.touch(lane.group)));
     }
 }

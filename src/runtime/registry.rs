@@ -5,7 +5,6 @@ use std::fmt::Display;
 use std::mem;
 use std::time::Duration;
 
-use super::Shared;
 use super::worker_slot::{WorkerRef, WorkerSlot};
 use crate::base::contain::drop_contained;
 use crate::base::parker::Parker;
@@ -54,13 +53,13 @@ pub(super) struct Registry {
 
 impl Registry {
     /// Takes the lowest free index.
-    pub(super) fn new_slot(&self, pool: &Shared) -> WorkerRef {
+    pub(super) fn new_slot(&self, pool: &str) -> WorkerRef {
         let slots = &mut self.threads.lock().slots;
         let index = slots.iter().position(Option::is_none).unwrap_or(slots.len());
         if index == slots.len() {
             slots.push(None);
         }
-        let (parker, name) = (Padded(Parker::new()), thread_name(&pool.settings.name, index));
+        let (parker, name) = (Padded(Parker::new()), thread_name(pool, index));
         let publishing = AtomicBool::new(false);
         slots[index].insert(WorkerRef::new(WorkerSlot { parker, publishing, index, name })).clone()
     }

@@ -1,173 +1,145 @@
 //! Running a job: on a worker, inside a join that waits for it, or on a caller.
 
 use std::sync::Arc;
-use std::task::Waker;
 
-use super::shared::Guard;
+use super::running::RunningJob;
+use super::shared::{Effects, Guard, Locked, Queued};
 use super::worker_slot::WorkerRef;
-use super::{Pool, Queued, Shared, current};
-use crate::base::clock::{NEVER, Tick};
-use crate::base::parker::Parker;
+use super::{Pool, Shared, current};
+use crate::base::clock::Tick;
 use crate::base::sync::atomic::Ordering;
-use crate::model::{JobId, Outcome};
-use crate::sched::{Credits, GroupId, Inline, ROOT, Run};
-use crate::task::{self, Job, RunContext, Scheduler, current_pool, on_thread};
-
-/// A job that yields, or that a cap holds back, may find no thread but the one that waits for it.
-const LOOK_AGAIN_AFTER: Tick = 1_000_000;
+use crate::model::{Cause, Options};
+use crate::sched::{Credits, End, GroupId, ROOT, Record};
+use crate::task::{
+    self, Job, Ran, RunContext, Scheduler, Wakeup, discard, on_thread, park_until_woken,
+};
 
 impl Pool {
-    /// The one way in which a job runs, until it ends or yields. Returns when that was.
-    /// `due` is `None` for a job that did not come from the queue.
+    /// The one way in which a job runs, until it ends or gives its thread up. Returns when that was.
     #[inline]
     pub(super) fn run(
         &self,
         job: &dyn Job,
-        (due, started): (Option<Tick>, Tick),
+        (record, started): (&Record, Tick),
         top_level: bool,
-    ) -> (Option<Outcome>, Tick) {
-        let hooks = self.has_job_hooks.then(|| self.hooks());
-        let hooks = hooks.as_ref().map(|hooks| &hooks.job);
-        let (pool, due_at) = (self, due.unwrap_or(started));
-        let outcome = job.run(&RunContext { pool, hooks, due: due_at, started, top_level });
-        let ended = self.clock().now();
-        #[cfg(feature = "metrics")]
-        if let (Some(meters), Some(due)) = (&self.meters, due) {
-            meters.job_ran(started.saturating_sub(due), ended.saturating_sub(started));
-        }
-        (outcome, ended)
+    ) -> (Ran, Tick) {
+        let hooks = self.hooks_for_jobs();
+        let context = RunContext {
+            clock: self.clock(),
+            hooks: hooks.as_ref().map(|hooks| &hooks.job),
+            report_panic: &|id, origin, panic| {
+                self.events.job_panicked(id, origin, panic, self.clock().now())
+            },
+            options: record.options(),
+            holds_runtime: !self.common.is_daemon,
+            due: record.since(),
+            started,
+            top_level,
+        };
+        (job.run(&context), self.clock().now())
     }
 
-    /// Runs a job to its end inside whatever this thread is doing: it has nobody to yield to here.
-    /// `host` is the pool whose `shutdown_now` reaches it.
-    fn run_nested(
+    /// Runs a job inside whatever this thread is doing, where it has nobody to yield to. `host` is
+    /// the pool whose `shutdown_now` reaches it.
+    pub(super) fn run_nested(
         &self,
         job: &Queued,
-        (due, mut now): (Option<Tick>, Tick),
+        (record, mut now): (&Record, Tick),
         host: Option<&Arc<dyn Scheduler>>,
-    ) -> (Outcome, Tick) {
-        let run_to_end = || loop {
-            let outcome;
-            (outcome, now) = self.run(&**job, (due, now), false);
-            if let Some(outcome) = outcome {
-                return (outcome, now);
+    ) -> (Ran, Tick) {
+        let run = || loop {
+            let ran;
+            (ran, now) = self.run(&**job, (record, now), false);
+            if ran != Ran::Yielded {
+                return (ran, now);
             }
         };
-        let frame = (Arc::clone(job), host.cloned());
-        let end = task::current::as_nested(frame, || job.runtime().enter_for(run_to_end));
-        host.inspect(|host| host.common().tokens.remove(job.header()));
+        let end = task::current::as_nested((Arc::clone(job), host.cloned()), || {
+            job.runtime().enter_for(run)
+        });
+        if let Some(host) = host {
+            Self::of(&**host).tokens.remove(job.header());
+        }
         end
     }
 
-    /// Runs a job that is in no queue. Inside a worker's job it holds that pool's thread, so that
-    /// pool's dumps show it and its `shutdown_now` reaches it.
-    pub(super) fn run_as_guest(&self, job: &Queued) {
-        let host = task::current::innermost().and_then(|frame| frame.1);
-        let seat = host.as_deref().map(|host| &Self::of(host).shared).zip(current::worker());
-        seat.inspect(|(pool, (_, worker))| pool.locked.lock().running.begin(*worker, job, None));
-        on_thread::scope(|| {
-            self.run_nested(job, (None, self.clock().now()), host.as_ref());
-            seat.inspect(|(pool, (_, worker))| pool.locked.lock().running.end(*worker));
-            job.publish().fire();
-        });
-    }
-
-    /// Blocks until the job is done. Returns false, at once, if that could deadlock the pool.
-    pub(super) fn join(&self, job: &dyn Job) -> bool {
-        if !current::serves(self) {
-            self.park_until_done(job, NEVER);
-            return true;
+    /// Runs a job that is in no queue to its end. Inside a worker's job it holds that pool's thread,
+    /// so that pool's dumps show it and its `shutdown_now` reaches it.
+    pub(super) fn run_on_caller(&self, job: &Queued, options: &Options) {
+        let host = task::current::host();
+        let on_worker = host.as_deref().map(Self::of).zip(current::worker());
+        let group = on_worker.map_or(ROOT, |(host, _)| host.group);
+        let shown = Options { origin: options.origin.clone(), ..Options::new() };
+        let record = Record::new(group, &shown, self.clock().now());
+        if let Some((host, (_, worker))) = on_worker {
+            let running = &mut host.shared.lock().running;
+            let started = running.on(worker).last().map_or(record.since(), |outer| outer.started);
+            running.begin(worker, RunningJob::new(job.header(), &record, started));
         }
-        // Outside a job, a worker may already hold the very job that it is asked to wait for.
-        let in_a_job = current::worker_index(&self.shared).zip(task::current::worker_job_ids());
-        let Some((worker, own_jobs)) = in_a_job else { return false };
-        // Recorded only while parked: a job that runs inline makes records of its own.
-        loop {
-            let (retry_at, awaited) = self.run_inline(worker, job);
-            if job.header().is_done() {
-                return true;
+        let leave = || {
+            if let Some((host, (_, worker))) = on_worker {
+                host.shared.lock().running.end(worker);
             }
-            if !self.shared.joins.begin(own_jobs.clone(), awaited) {
-                return false;
-            }
-            self.park_until_done(job, retry_at);
-            self.shared.joins.end(&own_jobs);
-        }
-    }
-
-    fn park_until_done(&self, job: &dyn Job, deadline: Tick) {
-        let parker = Arc::new(Parker::new());
-        if !job.register(&Waker::from(Arc::clone(&parker))) {
-            job.header().note_blocked_caller();
-            parker.park_until(self.clock(), deadline);
-        }
-    }
-
-    /// Runs the job here if it is queued and may start. Returns when to try again, and the running
-    /// jobs of which one must end first.
-    fn run_inline(&self, worker: usize, job: &dyn Job) -> (Tick, Vec<JobId>) {
-        let (now, mut awaited) = (self.clock().now(), vec![job.header().id]);
-        let ((start, guest), effects) = self.shared.step_at(now, Credits::RecallAll, |locked| {
-            let guest = !locked.running.has_job_of(worker, self.group);
-            let start = locked.state.start_inline(self.group, job.header().place(), guest, now);
-            match &start {
-                Inline::Run(run, job) => locked.running.begin(worker, job, Some(run)),
-                Inline::Blocked(obstacle) => {
-                    awaited = locked.running.causing(self.group, *obstacle)
-                }
-                _ => {}
-            }
-            (start, guest)
-        });
-        self.shared.apply(effects);
-        let retry_at = match start {
-            Inline::Run(run, job) => {
-                on_thread::scope(|| self.finish_inline(worker, (run, guest), &job));
-                return (now, Vec::new());
-            }
-            Inline::NotDue(due) => due,
-            Inline::NotQueued if !job.can_yield() => NEVER,
-            Inline::NotQueued | Inline::Blocked(_) => now + LOOK_AGAIN_AFTER,
         };
-        (retry_at, awaited)
+        // Its hold lasts until its handle has been woken, but not while it is suspended.
+        let run_until_suspended = || {
+            let (ran, _) = self.run_nested(job, (&record, self.clock().now()), host.as_ref());
+            if ran != Ran::Suspended {
+                leave();
+                job.publish().fire();
+            }
+            ran == Ran::Suspended
+        };
+        let mut too_late = Cause::Deadline;
+        while self.clock().now() < options.deadline {
+            if !on_thread::scope(run_until_suspended) {
+                return;
+            }
+            park_until_woken(&**job, self.clock(), options.deadline);
+            too_late = too_late.part_way();
+        }
+        leave();
+        discard(Arc::clone(job), too_late);
     }
+}
 
-    fn finish_inline(&self, worker: usize, (run, guest): (Run, bool), job: &Queued) {
-        let host = current_pool(&**job);
-        let (outcome, ended) = self.run_nested(job, (Some(run.due), run.started), Some(&host));
-        let slot = self.shared.registry.slot(worker);
-        let mut locked = self.shared.locked.lock();
-        locked.running.end(worker);
-        self.shared.intake.collect(&mut locked.state, Credits::RecallAll);
-        locked.state.finish_inline(run, guest, outcome, ended);
-        self.shared.unlock_and_publish(locked, Some((Arc::clone(job), run.group)), &slot);
+/// What to tell the state machine of a job that has `ran`, and the job if it is to be published.
+#[inline]
+pub(super) fn end_of(ran: Ran, job: Queued) -> (End<Queued>, Option<Queued>) {
+    match ran {
+        Ran::Done(outcome) => (End::Done(outcome), Some(job)),
+        Ran::Yielded => (End::Yield(job), None),
+        Ran::Suspended => (End::Suspend(job), None),
     }
 }
 
 impl Shared {
-    /// Ends a step in which `worker` reported the `finished` job of a group, if any.
+    /// A step in which `worker` may report a `finished` job of a group. It publishes that job's
+    /// result, which may come only now that the job is counted and its slot free (invariant 6).
     #[inline]
-    pub(super) fn unlock_and_publish(
-        self: &Arc<Self>,
-        locked: Guard<'_>,
-        finished: Option<(Queued, GroupId)>,
+    pub(super) fn step_and_publish<T>(
+        &self,
+        (locked, now, credits): (Guard<'_>, Tick, Credits),
         worker: &WorkerRef,
-    ) {
+        finished: Option<(Queued, GroupId)>,
+        events: impl FnOnce(&mut Locked) -> T,
+    ) -> (T, Effects) {
         let of_lane = finished.as_ref().is_some_and(|(_, group)| *group != ROOT);
         if of_lane {
             worker.publishing.store(true, Ordering::Relaxed);
         }
-        // Kept until the waiters for the job's slot have been woken too.
-        let mut wakeup = None;
-        let effects = Self::unlock_and(locked, || {
-            wakeup = finished.as_ref().map(|(job, _)| job.publish());
+        let mut wakeup = Wakeup::default();
+        let result = self.run_step(locked, (now, credits), events, || {
+            if let Some((job, _)) = &finished {
+                wakeup = job.publish();
+            }
             if of_lane {
                 worker.publishing.store(false, Ordering::Release);
             }
         });
         // The job goes first, so that its handle's thread is the one to free it.
         drop(finished);
-        wakeup.iter_mut().for_each(|wakeup| wakeup.fire());
-        self.apply(effects);
+        wakeup.fire();
+        result
     }
 }

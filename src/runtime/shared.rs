@@ -1,74 +1,50 @@
-//! What a pool's groups and threads share: the lock around the state machine.
+//! What a pool's groups and threads share, and the one function that runs a step under their lock.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::task::Waker;
 
+use super::RejectionHandler;
+use super::deadlock::Joins;
 use super::events::Events;
 use super::hooks::ThreadHooks;
-use super::inspect::RunningJobs;
 use super::intake::SharedIntake;
-use super::joins::Joins;
+use super::metrics::{Differences, Export};
 use super::registry::Registry;
-use super::worker_slot::WorkerRef;
-use super::{Pool, RejectionHandler, reject};
-use crate::base::clock::{Clock, NEVER, Tick};
-use crate::base::contain::contain;
+use super::running::Running;
+use crate::base::clock::{Clock, Tick};
 use crate::base::parker::Parker;
-use crate::base::slab::Slot;
 use crate::base::sync::{Mutex, MutexGuard, Padded};
 use crate::model::{JobId, Limits, Name, StaticSettings};
-use crate::sched::{self, Credits, Payload, State, TimerOrder};
-use crate::task::{Job, current_pool, deadline_of};
+use crate::sched::{self, Credits, GroupId, State};
+use crate::task::{Job, Scheduler};
 
-pub(super) type Machine = State<Queued, WorkerRef, Waker>;
+pub(super) type Machine = State<Queued, Waker>;
 pub(super) type Guard<'a> = MutexGuard<'a, Locked>;
-pub(super) type Effects = sched::Effects<Queued, WorkerRef, Waker>;
-
+pub(super) type Entry = sched::Entry<Queued>;
+/// What a step has left to do, if anything.
+pub(super) type Effects = Option<Box<sched::Effects<Queued, Waker>>>;
 /// A job as the queue holds it.
 pub(super) type Queued = Arc<dyn Job>;
 
-impl Payload for Queued {
-    fn id(&self) -> u64 {
-        self.header().id.number()
-    }
-
-    #[inline]
-    fn set_slot(&self, slot: Slot) {
-        self.header().set_slot(slot);
-    }
-
-    fn is_awaited(&self) -> bool {
-        self.header().is_awaited()
-    }
-
-    fn deadline(&self) -> Tick {
-        let on_its_clock = |moment| current_pool(&**self).common().clock.tick_at(moment);
-        deadline_of(&**self).map_or(NEVER, on_its_clock)
-    }
-}
-
 /// What changes together with a group's state, and is not the state machine's.
-#[derive(Default)]
 pub(super) struct GroupParts {
     /// Until it terminates.
-    pub(super) pool: Option<Arc<Pool>>,
+    pub(super) pool: Option<Arc<dyn Scheduler>>,
     pub(super) handler: Option<RejectionHandler>,
-    #[cfg(feature = "metrics")]
-    pub(super) export: super::metrics::Export,
+    pub(super) export: Export,
 }
 
-#[repr(C)] // The state's busiest fields share a cache line with the lock.
 pub(super) struct Locked {
     pub(super) state: Machine,
-    pub(super) running: RunningJobs,
-    /// By `GroupId`.
-    pub(super) groups: Vec<GroupParts>,
+    pub(super) running: Running,
+    pub(super) groups: BTreeMap<GroupId, GroupParts>,
 }
 
 pub(crate) struct Shared {
-    pub(super) locked: Padded<Mutex<Locked>>,
-    pub(super) intake: Padded<SharedIntake>,
+    locked: Padded<Mutex<Locked>>,
+    pub(super) intake: Padded<SharedIntake<Queued>>,
     /// Unique in the process.
     pub(super) id: u64,
     pub(super) settings: StaticSettings,
@@ -87,13 +63,15 @@ pub(crate) struct Shared {
 
 impl Shared {
     pub(super) fn new(settings: &StaticSettings, limits: Limits, hooks: ThreadHooks) -> Arc<Self> {
-        let (state, running) = (State::new(limits), RunningJobs::default());
+        let clock = Clock::default();
+        let state = State::new(limits, clock.now());
+        let locked = Locked { state, running: Running::default(), groups: BTreeMap::new() };
         Arc::new(Self {
-            locked: Padded(Mutex::new(Locked { state, running, groups: Vec::new() })),
+            locked: Padded(Mutex::new(locked)),
             intake: Padded(SharedIntake::new()),
             id: JobId::next().number(),
             settings: settings.clone(),
-            clock: Clock::default(),
+            clock,
             events: Events::new(&Name::new(&settings.name, None)),
             hooks: Mutex::new(Arc::new(hooks)),
             registry: Arc::default(),
@@ -104,98 +82,68 @@ impl Shared {
         })
     }
 
-    /// Takes one step under the lock, and wakes the workers that it calls for. `step` must run no
-    /// user code and drop no job or waker (invariant 4). The caller passes the effects on to `apply`.
-    pub(super) fn step<T>(&self, step: impl FnOnce(&mut Locked) -> T) -> (T, Option<Box<Effects>>) {
-        self.step_at(self.clock.now(), Credits::RecallAll, step)
+    /// Takes the lock. A change to the state machine must go through [`run_step`](Self::run_step).
+    #[inline]
+    pub(super) fn lock(&self) -> Guard<'_> {
+        self.locked.lock()
     }
 
+    /// Runs one step of the state machine, and unlocks. The caller passes the effects on to `apply`.
+    ///
+    /// `events` must run no user code, and drop no job or waker (invariant 4). `unlocked` comes
+    /// next, before any user code.
     #[inline]
-    pub(super) fn step_at<T>(
+    pub(super) fn run_step<T>(
         &self,
-        now: Tick,
-        credits: Credits,
-        step: impl FnOnce(&mut Locked) -> T,
-    ) -> (T, Option<Box<Effects>>) {
-        let mut locked = self.locked.lock();
-        locked.state.set_time(now);
-        self.intake.collect(&mut locked.state, credits);
-        let value = step(&mut locked);
-        self.intake.review(&mut locked.state);
-        (value, Self::unlock_and(locked, || ()))
-    }
-
-    /// Takes the lock to look at the state, with every admitted job in it. A job that has taken a
-    /// credit wakes nobody and starts nothing, so there are no effects to carry out.
-    pub(super) fn lock_to_read(&self) -> Guard<'_> {
-        let mut locked = self.locked.lock();
-        self.intake.collect(&mut locked.state, Credits::Keep);
-        locked
-    }
-
-    /// Unlocks, wakes the workers that the step calls for, and calls `then` before any user code.
-    #[inline]
-    pub(super) fn unlock_and(mut locked: Guard<'_>, then: impl FnOnce()) -> Option<Box<Effects>> {
-        let unpark = locked.state.effects.unpark.take_if(|_| true);
-        let effects = locked.state.effects.take();
-        // Workers are woken before any user code, which could wait for what they are to run.
-        Self::unlock_then(locked, || {
-            unpark.inspect(|worker| worker.parker.unpark());
-            effects
-                .as_ref()
-                .inspect(|more| more.unpark_more.iter().for_each(|one| one.parker.unpark()));
-            then();
-        });
-        effects
-    }
-
-    /// Unlocks after a step, calls `first`, and then exports what the step changed.
-    #[inline]
-    pub(super) fn unlock_then(locked: Guard<'_>, first: impl FnOnce()) {
-        #[cfg(feature = "metrics")]
-        let changes = super::metrics::collect(&mut *{ locked });
-        #[cfg(not(feature = "metrics"))]
+        mut locked: Guard<'_>,
+        (now, credits): (Tick, Credits),
+        events: impl FnOnce(&mut Locked) -> T,
+        unlocked: impl FnOnce(),
+    ) -> (T, Effects) {
+        locked.state.begin(now);
+        if locked.state.has_lent() {
+            self.intake.collect(&mut locked.state, credits);
+        }
+        let value = events(&mut locked);
+        let mut differences = Differences::default();
+        self.settle(&mut locked, &mut differences);
+        let Locked { state, running, .. } = &mut *locked;
+        let mut sleepers = state.effects().unpark.drain(..).map(|worker| running.slot(worker));
+        // Most steps wake one at most, and then this allocates nothing.
+        let (first, others) = (sleepers.next(), Vec::from_iter(sleepers));
+        let effects = state.effects().take();
         drop(locked);
-        first();
-        #[cfg(feature = "metrics")]
-        changes.export();
+        // Workers are woken before any user code, which could wait for what they are to run.
+        first.into_iter().chain(others).for_each(|worker| worker.parker.unpark());
+        unlocked();
+        differences.export();
+        (value, effects)
     }
 
-    /// A [`step`](Self::step), and all that follows from it.
-    pub(super) fn decide<T>(self: &Arc<Self>, step: impl FnOnce(&mut Machine) -> T) -> T {
-        let (value, effects) = self.step(|locked| step(&mut locked.state));
-        self.apply(effects);
+    fn settle(&self, Locked { state, groups, .. }: &mut Locked, differences: &mut Differences) {
+        loop {
+            state.settle(|state, id| {
+                differences.note(state, id, || Some(&mut groups.get_mut(&id)?.export))
+            });
+            // Jobs may have taken credits while the step ran, and then it has to settle those too.
+            let Some(credits) = state.take_credits_due() else { break };
+            self.intake.collect(state, credits);
+        }
+    }
+
+    /// A step that may change anything.
+    pub(super) fn step<T>(&self, events: impl FnOnce(&mut Locked) -> T) -> (T, Effects) {
+        let now = self.clock.now();
+        self.run_step(self.lock(), (now, Credits::RecallAll), events, || ())
+    }
+
+    /// A step that only looks, with every admitted job in the queue. A job that has taken a credit
+    /// wakes nobody and starts nothing, so there are no effects.
+    pub(super) fn read<T>(&self, look: impl FnOnce(&Locked) -> T) -> T {
+        let now = self.clock.now();
+        let (value, effects) =
+            self.run_step(self.lock(), (now, Credits::Keep), |it| look(it), || ());
+        debug_assert!(effects.is_none());
         value
-    }
-
-    #[inline]
-    pub(super) fn apply(self: &Arc<Self>, effects: Option<Box<Effects>>) {
-        if let Some(effects) = effects {
-            self.carry_out(*effects);
-        }
-    }
-
-    #[inline(never)]
-    fn carry_out(self: &Arc<Self>, effects: Effects) {
-        match effects.timer {
-            Some(TimerOrder::Start) => self.start_timer(),
-            Some(TimerOrder::Wake) => self.timer_parker.unpark(),
-            None => {}
-        }
-        if effects.spawn > 0 {
-            let _ = self.start_workers(effects.spawn, None);
-        }
-        for waker in effects.wake {
-            contain(|| waker.wake());
-        }
-        effects.removed.into_iter().for_each(|(job, cause)| reject::resolve_removed(job, cause));
-        for group in effects.terminate {
-            let pool = self.locked.lock().groups[group].pool.take();
-            pool.expect("a group terminates once").terminate();
-        }
-    }
-
-    pub(super) fn release_termination_holds(self: &Arc<Self>, count: usize) {
-        self.decide(|state| state.release_termination_holds(count));
     }
 }

@@ -1,114 +1,136 @@
-//! Carrying out shutdown and termination.
+//! Carrying out shutdown and termination. What is done to a pool is done to its lanes too.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 
-use super::shared::{Locked, Machine};
-use super::{PendingJob, Pool, Queued, Watch, current};
-use crate::base::clock::{NEVER, Tick};
+use super::shared::{Effects, Entry, Locked};
+use super::submit::options_to_resubmit;
+use super::{Pool, Watch, current};
+use crate::base::clock::Tick;
 use crate::base::contain::contain;
-use crate::model::{Cause, JobId, JoinError, Options, Start};
-use crate::sched::{Entry, Expiry, Phase, Standing, Until};
-use crate::task;
+use crate::model::{Cause, JobId, JoinError};
+use crate::sched::{GroupId, Phase, STEP_LIMIT, Until, sort_for_service};
+use crate::task::PendingJob;
 
 impl Pool {
-    pub(crate) fn shutdown(&self) {
-        self.close_with_runtime();
-        let now = self.clock().now();
-        self.shared.decide(|state| state.shutdown(self.group, now));
+    /// Itself, and its lanes that have not terminated.
+    pub(crate) fn family(self: &Arc<Self>) -> Vec<Arc<Self>> {
+        self.family_in(&self.shared.lock())
     }
 
-    pub(crate) fn shutdown_now(&self) -> Vec<PendingJob> {
+    fn family_in(self: &Arc<Self>, locked: &Locked) -> Vec<Arc<Self>> {
+        let lanes =
+            locked.groups.values().skip(1).take(if self.is_lane() { 0 } else { usize::MAX });
+        let lanes = lanes.filter_map(|parts| parts.pool.clone()).map(Self::owned);
+        [Arc::clone(self)].into_iter().chain(lanes).collect()
+    }
+
+    /// Moves its family on to `phase`, in steps that stay short (invariant 13). Each member is given
+    /// to `then` until that returns `None`, with the last result or else 0.
+    fn advance(
+        self: &Arc<Self>,
+        phase: Phase,
+        mut then: impl FnMut(&mut Locked, &Self, u32) -> Option<u32>,
+    ) -> (Vec<Arc<Self>>, Vec<Effects>) {
+        let (mut family, mut effects) = (Vec::new(), Vec::new());
+        let (mut position, mut from) = (0, 0);
+        while family.is_empty() || position < family.len() {
+            let ((), more) = self.shared.step(|locked| {
+                // In the step that closes the pool, so that no lane is added in between.
+                if family.is_empty() {
+                    family = self.family_in(locked);
+                }
+                for pool in family.iter().skip(position).take(STEP_LIMIT / 16) {
+                    locked.state.advance(pool.group, phase);
+                    let rest = then(locked, pool, from);
+                    from = rest.unwrap_or(0);
+                    if rest.is_some() {
+                        break;
+                    }
+                    position += 1;
+                }
+            });
+            effects.push(more);
+        }
+        (family, effects)
+    }
+
+    /// Returns its family.
+    fn close(self: &Arc<Self>, phase: Phase) -> Vec<Arc<Self>> {
+        let (family, effects) = self.advance(phase, |_, _, _| None);
+        effects.into_iter().for_each(|effects| self.shared.apply(effects));
+        family
+    }
+
+    /// Returns its family.
+    pub(crate) fn shutdown(self: &Arc<Self>) -> Vec<Arc<Self>> {
         self.close_with_runtime();
-        let ((unstarted, family), effects) = self.shared.step(|locked| {
-            (locked.state.shutdown_now(self.group), Vec::from_iter(self.family(locked).cloned()))
+        self.close(Phase::ShutDown)
+    }
+
+    pub(crate) fn shutdown_now(self: &Arc<Self>) -> Vec<PendingJob> {
+        self.close_with_runtime();
+        let mut by_group: Vec<(Vec<Entry>, Tick)> = Vec::new();
+        let (family, effects) = self.advance(Phase::Stopped, |Locked { state, .. }, pool, from| {
+            if from == 0 {
+                by_group.push((Vec::new(), state.limits(pool.group).aging_step));
+            }
+            state.drain(pool.group, from, &mut by_group.last_mut()?.0)
         });
-        family.iter().for_each(|pool| pool.common.tokens.stop());
-        let pending = unstarted.into_iter().map(|entry| self.hand_back(entry)).collect();
-        self.shared.apply(effects);
+        // Only now, or a job that heeds its token would free its thread for a queued one.
+        family.iter().for_each(|pool| pool.tokens.stop());
+        let mut pending = Vec::new();
+        for (mut entries, aging_step) in by_group {
+            sort_for_service(&mut entries, aging_step, |entry| &entry.record);
+            let hand_back = |entry: Entry| {
+                PendingJob::new(options_to_resubmit(&entry), entry.job, Cause::ShutDown)
+            };
+            pending.extend(entries.into_iter().map(hand_back));
+        }
+        effects.into_iter().for_each(|effects| self.shared.apply(effects));
         pending
     }
 
-    /// Itself and its lanes, until each terminates.
-    fn family<'a>(&self, locked: &'a Locked) -> impl Iterator<Item = &'a Arc<Self>> + use<'a> {
-        locked.groups[locked.state.family(self.group)]
-            .iter()
-            .filter_map(|parts| parts.pool.as_ref())
-    }
-
-    fn hand_back(&self, entry: Entry<Queued>) -> PendingJob {
-        let max_wait = match (entry.expiry, entry.deadline) {
-            (Expiry::PoolWait | Expiry::Deadline, _) => None,
-            // It can never end the wait, but still replaces the next pool's limit.
-            (Expiry::DeadlineBeforeOwnWait, _) | (Expiry::OwnWait, NEVER) => Some(NEVER),
-            (Expiry::OwnWait, deadline) => Some(deadline.saturating_sub(entry.since)),
-        };
-        let options = Options {
-            origin: entry.job.header().origin.clone(),
-            priority: entry.priority,
-            start: Start::at_tick(entry.since, self.clock()),
-            max_wait,
-            deadline: task::deadline_of(&*entry.job),
-            key: entry.key,
-            bytes: entry.bytes,
-            holds_runtime: !entry.job.header().has(task::NO_HOLD),
-            forced: entry.standing == Standing::Forced,
-            ..Options::new()
-        };
-        PendingJob::new(entry.job, options, Cause::ShutDown)
-    }
-
     /// Lets its jobs, and its lanes', submit to pools that are draining.
-    pub(crate) fn join_drain(&self) {
-        let locked = self.shared.locked.lock();
-        self.family(&locked).for_each(|pool| pool.drains_together.store(true, SeqCst));
+    pub(crate) fn join_drain(self: &Arc<Self>) {
+        self.family().iter().for_each(|pool| pool.allow_submitting_to_draining_pools());
     }
 
     /// From now on it admits only what the jobs of pools that have joined the drain submit.
-    pub(crate) fn begin_draining(&self) {
-        self.shared.decide(|state| state.begin_draining(self.group));
-        // For a lane that was added in between.
-        self.join_drain();
-    }
-
-    #[inline]
-    pub(super) fn is_called_from_inside(&self, state: &Machine) -> bool {
-        let host = || task::current::innermost()?.1;
-        state.phase(self.group) == Phase::Draining
-            && host().is_some_and(|host| Self::of(&*host).drains_together.load(SeqCst))
-    }
-
-    pub(super) fn admits_caller(&self) -> bool {
-        self.read(|state, id| {
-            state.phase(id) == Phase::Running || self.is_called_from_inside(state)
-        })
+    /// Returns its family.
+    pub(crate) fn begin_draining(self: &Arc<Self>) -> Vec<Arc<Self>> {
+        let family = self.close(Phase::Draining);
+        // For a lane that was added since `join_drain`.
+        family.iter().for_each(|pool| pool.allow_submitting_to_draining_pools());
+        family
     }
 
     /// If shutdown would find no work to keep or cut short, a number that changes when a job is offered.
     pub(crate) fn idle_mark(&self) -> Option<u64> {
-        self.read(|state, id| {
-            let offered = || state.family(id).map(|id| state.ledger(id).submitted).sum();
-            state.has_reached(id, Until::Drained).then(offered)
+        self.shared.read(|locked| {
+            locked.state.has_reached(self.group, Until::Drained).then(|| self.offered_in(locked))
         })
     }
 
-    /// The jobs that have a thread, by group, each with a number that is unique in the process.
-    pub(crate) fn running_by_group(&self) -> Vec<((u64, usize), usize)> {
-        self.read(|state, id| {
-            state.family(id).map(|id| ((self.shared.id, id), state.levels(id).running)).collect()
-        })
+    /// To it and to its lanes.
+    pub(crate) fn jobs_offered(&self) -> u64 {
+        self.shared.read(|locked| self.offered_in(locked))
+    }
+
+    fn offered_in(&self, Locked { state, groups, .. }: &Locked) -> u64 {
+        let offered = |id: &GroupId| state.ledger(*id).submitted;
+        if self.is_lane() { offered(&self.group) } else { groups.keys().map(offered).sum() }
     }
 
     pub(super) fn terminate(&self) {
-        let hooks = std::mem::take(&mut *self.hooks.lock());
+        let hooks = self.take_hooks();
         let thread_hooks =
             (!self.is_lane()).then(|| std::mem::take(&mut *self.shared.hooks.lock()));
         if self.is_lane() {
             self.shared.registry.wait_for_publishers();
         }
-        current::serve_during(&self.shared, || {
+        current::serve_during(self.shared.id, || {
             if let Some(hook) = &hooks.termination {
-                contain(&***hook);
+                contain(|| hook());
             }
             drop((hooks, thread_hooks));
             self.events.terminated();
@@ -125,7 +147,7 @@ impl Pool {
         self: &Arc<Self>,
         deadline: Tick,
     ) -> Result<bool, JoinError> {
-        if current::serves(self) {
+        if self.needs_this_thread() {
             return Err(JoinError::new(JobId::next(), &self.common.name, Cause::WouldDeadlock));
         }
         let terminated = Watch::block(self, Until::Terminated, deadline);

@@ -1,22 +1,24 @@
-//! A job's way in.
+//! A job's way in, and what becomes of one that is refused.
 
 use std::mem;
 use std::sync::Arc;
+use std::task::{Poll, Waker};
 
-use super::{Pool, Queued, RejectionHandler};
-use crate::base::clock::{NEVER, Tick};
-use crate::model::{Options, Origin, Outcome, Start, Stats, TrySubmitError, Wait};
-use crate::sched::{Claim, Credits, Phase, Refusal, Request};
+use super::shared::{Entry, Locked, Queued};
+use super::{Pool, RejectionHandler};
+use crate::base::clock::Tick;
+use crate::base::contain::drop_contained;
+use crate::model::{Admission, JobId, Options, Outcome, Start, Stats, TrySubmitError};
+use crate::sched::{Admitted, Credits, Record, Refusal, Stage};
 use crate::task::{
-    Boxed, Cell, DROPS_ELSEWHERE, Header, Job, JoinHandle, NO_HOLD, Plain, Runtime, Work,
-    expect_result, is_large, set_deadline,
+    Boxed, Cell, Header, Job, JoinHandle, PendingJob, Plain, Scheduler, Work, discard, is_large,
 };
 
 /// A job that was counted and reported, and did not get in. Its handle is not yet resolved.
-pub(super) struct Refused {
-    pub(super) refusal: Refusal<Queued>,
+struct Refused {
+    refusal: Refusal<Queued>,
     /// With the pool as it was at the refusal.
-    pub(super) handler: Option<Box<(RejectionHandler, Stats)>>,
+    handler: Option<Box<(RejectionHandler, Stats)>>,
 }
 
 impl Pool {
@@ -45,88 +47,44 @@ impl Pool {
 
     #[inline]
     fn new_cell<W: Work>(self: &Arc<Self>, options: &Options, work: W) -> Arc<Cell<W>> {
-        // A job that may wait to be submitted, or to fall due, gets its hold in `admit` or as it starts.
-        let is_prompt = matches!((options.start, options.wait), (Start::Now, Wait::No));
-        let runtime = self.runtime_for(options.holds_runtime, is_prompt);
-        Cell::new(Arc::clone(self) as _, options.origin.clone(), options.with_span, runtime, work)
+        Cell::new(Arc::clone(self) as _, &self.common, options, work)
     }
 
-    /// A new job's runtime, and its flags.
+    /// Queues the handle's job, or does with it what its admission and the policy say.
     #[inline]
-    fn runtime_for(&self, holds: bool, at_once: bool) -> (Runtime, u32) {
-        match (holds && !self.shared.settings.daemon, at_once) {
-            (true, true) => (Runtime::hold_current(), 0),
-            (true, false) => (Runtime::current(), 0),
-            (false, _) => (Runtime::current(), NO_HOLD),
+    pub(crate) fn submit<T>(&self, handle: &JoinHandle<T>, options: &Options) {
+        if let Err(refused) = self.admit_with(handle.job(), handle.header(), options) {
+            self.apply_policy(refused);
         }
     }
 
-    /// Queues the handle's job, or does with it what the policy says.
-    #[inline]
-    pub(crate) fn submit<T>(&self, handle: &JoinHandle<T>, options: &Options, claim: Claim) {
-        self.submit_job(handle.job(), handle.header(), options, claim);
-    }
-
-    fn submit_job(&self, job: Queued, header: &Header, options: &Options, claim: Claim) {
-        if let Err(refused) = self.admit(job, header, options, claim) {
-            self.apply_policy(refused, options);
-        }
-    }
-
-    /// `package` and `submit` for a job with no options.
+    /// `package` and `submit` for a job with no options. If it `drops_elsewhere`, whoever aborts it
+    /// may hold a lock that the closure's destructor takes.
     #[inline]
     #[track_caller]
-    pub(crate) fn submit_plain<F, T>(self: &Arc<Self>, closure: F) -> JoinHandle<T>
-    where
-        F: FnOnce() -> T + Send + 'static,
-        T: Send + 'static,
-    {
-        self.submit_with_flags(0, closure)
-    }
-
-    /// As on tokio, whoever aborts this job may hold a lock that the closure's destructor takes.
-    #[inline]
-    #[track_caller]
-    pub(crate) fn spawn_blocking<F, T>(self: &Arc<Self>, closure: F) -> JoinHandle<T>
-    where
-        F: FnOnce() -> T + Send + 'static,
-        T: Send + 'static,
-    {
-        self.submit_with_flags(if mem::needs_drop::<F>() { DROPS_ELSEWHERE } else { 0 }, closure)
-    }
-
-    #[inline]
-    #[track_caller]
-    fn submit_with_flags<F, T>(self: &Arc<Self>, flags: u32, closure: F) -> JoinHandle<T>
-    where
-        F: FnOnce() -> T + Send + 'static,
-        T: Send + 'static,
-    {
-        if const { is_large::<F, T>() } {
-            self.submit_plain_work(Origin::here(), flags, Boxed(Box::new(closure)))
-        } else {
-            self.submit_plain_work(Origin::here(), flags, Plain(closure))
-        }
-    }
-
-    #[inline]
-    fn submit_plain_work<W: Work>(
+    pub(crate) fn submit_plain<F, T>(
         self: &Arc<Self>,
-        origin: Origin,
-        flags: u32,
-        work: W,
-    ) -> JoinHandle<W::Output> {
-        let (runtime, hold) = self.runtime_for(true, true);
-        let cell = Cell::new(Arc::clone(self) as _, origin, true, (runtime, flags | hold), work);
-        self.submit_plain_job(Arc::clone(&cell) as _, cell.header());
-        JoinHandle::new(cell)
+        closure: F,
+        drops_elsewhere: bool,
+    ) -> JoinHandle<T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let options = Options {
+            drops_elsewhere: drops_elsewhere && mem::needs_drop::<F>(),
+            ..Options::new()
+        };
+        let handle = self.package(&options, closure);
+        self.submit_plain_job(handle.job(), handle.header());
+        handle
     }
 
-    /// A copy of `submit_job` from which the compiler removes the options.
     fn submit_plain_job(&self, job: Queued, header: &Header) {
-        static PLAIN: Options = Options::new();
-        if let Err(refused) = self.admit(job, header, &PLAIN, Claim::Policy) {
-            self.apply_policy(refused, &PLAIN);
+        let now = self.clock().now();
+        let entry = Entry { job, record: Record::plain(self.group, Admission::Policy, now) };
+        if let Err(refused) = self.admit(entry, header, now) {
+            self.apply_policy(refused);
         }
     }
 
@@ -134,131 +92,141 @@ impl Pool {
     pub(crate) fn try_submit<F, W: Work>(
         self: &Arc<Self>,
         work: W,
-        options: &Options,
+        options: Options,
         unwrap: fn(W) -> F,
     ) -> Result<JoinHandle<W::Output>, TrySubmitError<F>> {
-        let cell = self.new_cell(options, work);
-        let Err(refused) = self.admit(Arc::clone(&cell) as _, cell.header(), options, Claim::Try)
-        else {
+        let options = options.admitted_by(Admission::Try);
+        let cell = self.new_cell(&options, work);
+        let Err(refused) = self.admit_with(Arc::clone(&cell) as _, cell.header(), &options) else {
             return Ok(JoinHandle::new(cell));
         };
         let (work, ..) = cell.take_work().expect("a refused job has no handle to abort it");
-        let error = cell.header().error(refused.refusal.cause);
-        Err(TrySubmitError { error, closure: unwrap(work) })
+        Err(TrySubmitError { error: cell.error(refused.refusal.cause), closure: unwrap(work) })
     }
 
-    /// `header` is that of `job`, borrowed from a reference that the caller keeps.
-    #[inline(always)]
-    pub(super) fn admit(
-        &self,
-        job: Arc<dyn Job>,
-        header: &Header,
-        options: &Options,
-        claim: Claim,
-    ) -> Result<(), Refused> {
+    /// Offers a job that has left another pool, or this one. No policy applies.
+    pub(crate) fn adopt(self: &Arc<Self>, pending: PendingJob) -> Result<(), PendingJob> {
+        pending.move_to(Arc::clone(self) as Arc<dyn Scheduler>, |job, options| {
+            let mut options = options.clone().admitted_by(Admission::Try);
+            options.origin.label = options.origin.label().map(|label| self.labels.intern(label));
+            self.admit_with(Arc::clone(job), job.header(), &options).is_ok()
+        })
+    }
+
+    fn admit_with(&self, job: Queued, header: &Header, options: &Options) -> Result<(), Refused> {
         let now = self.clock().now();
-        let request = self.request(options, claim, now);
-        if let Some(deadline) = options.deadline {
-            set_deadline(&*job, deadline);
-        }
-        let had_to_wait = !matches!((options.start, options.wait), (Start::Now, Wait::No));
-        if had_to_wait && request.due <= now && !header.has(NO_HOLD) {
+        let record = Record::new(self.group, options, now);
+        if (!options.is_prompt() || options.admission == Admission::Forced)
+            && record.stage() == Stage::Due
+        {
             job.set_hold(true);
         }
-        match self.shared.intake.admit(self.group, job, &request, now) {
+        self.admit(Entry { job, record }, header, now)
+    }
+
+    /// `header` is that of the entry's job, borrowed from a reference that the caller keeps.
+    #[inline(always)]
+    fn admit(&self, entry: Entry, header: &Header, now: Tick) -> Result<(), Refused> {
+        match self.shared.intake.admit(entry) {
             Ok(()) => {
-                #[cfg(feature = "metrics")]
-                self.meters.as_ref().inspect(|meters| meters.job_took_credit());
+                self.meters.job_took_credit();
                 Ok(())
             }
-            Err(job) => self.admit_under_lock(job, header, request, now),
+            Err(entry) => self.admit_in_step(entry, header, now),
         }
     }
 
     #[inline(never)]
-    fn admit_under_lock(
-        &self,
-        job: Arc<dyn Job>,
-        header: &Header,
-        mut request: Request,
-        now: Tick,
-    ) -> Result<(), Refused> {
-        let credits = Credits::Recall(self.group);
-        let (mut admitted, mut effects) = self.shared.step_at(now, credits, |locked| {
-            request.from_inside = self.is_called_from_inside(&locked.state);
-            let admitted = locked.state.admit(self.group, job, request, now);
-            // The handle of a job that was moved here looks at its first pool's clock.
-            if matches!(admitted, Ok(true)) && std::ptr::addr_eq(self, &*header.pool) {
-                expect_result(header, now);
+    fn admit_in_step(&self, mut entry: Entry, header: &Header, now: Tick) -> Result<(), Refused> {
+        let (shared, mut handler) = (&self.shared, None);
+        let refusal = loop {
+            let admit = |Locked { state, groups, .. }: &mut Locked| {
+                let admitted = state.admit(entry, self.is_called_from_inside(state));
+                match &admitted {
+                    // Before the worker is woken, so that it need not wait for the header's cache line.
+                    Admitted::Yes { is_quick: true } => {
+                        self.common.join_spin.expect_result(header, now)
+                    }
+                    Admitted::No(Refusal { outcome: Outcome::Delegated, .. }) => {
+                        let call = groups[&self.group].handler.clone();
+                        handler = call.map(|call| Box::new((call, state.stats(self.group))));
+                    }
+                    _ => {}
+                }
+                admitted
+            };
+            let (mut admitted, mut effects) =
+                shared.run_step(shared.lock(), (now, Credits::Recall(self.group)), admit, || ());
+            // The submitter starts the threads for its own job, so that it hears if that fails.
+            if let (Admitted::Yes { .. }, Some(effects)) = (&admitted, &mut effects) {
+                let trigger = Some((self.group, header.place()));
+                if let Err(Some((entry, cause))) =
+                    shared.start_workers(mem::take(&mut effects.spawn), trigger)
+                {
+                    admitted = Admitted::No(Refusal { entry, outcome: cause.outcome(), cause });
+                }
             }
-            if locked.state.should_lend(self.group)
-                && request.is_plain(now)
-                && !self.exports_waits()
-            {
-                self.shared.intake.lend(&mut locked.state, self.group);
+            shared.apply(effects);
+            match admitted {
+                Admitted::Yes { .. } => return Ok(()),
+                Admitted::No(refusal) => break refusal,
+                Admitted::Again(same) => entry = same,
             }
-            admitted.map(drop).map_err(|refusal| {
-                let handler = locked.groups[self.group].handler.as_ref();
-                let handler = handler.filter(|_| refusal.outcome == Outcome::Delegated);
-                let stats = || locked.state.stats(self.group, now);
-                Refused { refusal, handler: handler.map(|call| Box::new((call.clone(), stats()))) }
-            })
-        });
-        if let Some(effects) = effects.as_mut().filter(|left| left.spawn > 0 && admitted.is_ok()) {
-            let (slot, id) = header.place();
-            let count = mem::take(&mut effects.spawn);
-            if let Err(Some((job, cause))) =
-                self.shared.start_workers(count, Some((self.group, slot, id)))
-            {
-                let refusal = Refusal { job, outcome: cause.outcome(), cause };
-                admitted = Err(Refused { refusal, handler: None });
-            }
-        }
-        self.shared.apply(effects);
+        };
         // An offer to a spare thread was never a job of the pool's.
-        if let (Err(refused), false) = (&admitted, request.claim == Claim::SpareThread) {
-            self.report_rejection(header.id, &header.origin, refused.refusal.cause.kind());
+        if refusal.entry.record.admission() != Admission::SpareThread {
+            let origin = header.origin(refusal.entry.record.options());
+            self.report_rejection(header.id, &origin, refusal.cause.kind(), now);
         }
-        admitted
+        Err(Refused { refusal, handler })
     }
 
-    /// The gauge of the expected wait needs a step for each job, so such a pool lends no credits.
-    fn exports_waits(&self) -> bool {
-        cfg!(feature = "metrics") && self.auto_shed.load(std::sync::atomic::Ordering::Relaxed)
-    }
-
-    #[inline]
-    pub(super) fn request(&self, options: &Options, claim: Claim, now: Tick) -> Request {
-        Request {
-            claim: claim_with(options, claim),
-            priority: options.priority,
-            label: options.origin.label_row(),
-            due: options.start.due(self.clock(), now),
-            max_wait: options.max_wait,
-            deadline: self.deadline_of(options),
-            key: options.key,
-            bytes: options.bytes,
-            from_inside: false,
+    fn apply_policy(&self, Refused { refusal, handler }: Refused) {
+        let Refusal { entry, outcome, cause } = refusal;
+        if !matches!(outcome, Outcome::CallerRan | Outcome::Delegated) {
+            return discard(entry.job, cause);
+        }
+        let reason = cause.kind();
+        let pending = PendingJob::new(options_to_resubmit(&entry), entry.job, cause);
+        match handler.map(|boxed| *boxed) {
+            Some((handler, stats)) => handler.call(reason, &self.name_stats(stats), pending),
+            None => pending.run(),
         }
     }
 
-    #[inline]
-    pub(super) fn deadline_of(&self, options: &Options) -> Tick {
-        options.deadline.map_or(NEVER, |deadline| self.clock().tick_at(deadline))
+    /// Ready once the job is not in the line: it has room, or has failed.
+    pub(crate) fn poll_past_line(&self, job: &Header, waker: &Waker) -> Poll<()> {
+        if job.has_left_line() {
+            return Poll::Ready(());
+        }
+        let mut waker = Some(waker.clone());
+        let waits =
+            self.shared.decide(|state| state.follow(self.group, job.id.number(), &mut waker));
+        drop_contained(waker);
+        if waits { Poll::Pending } else { Poll::Ready(()) }
     }
 
-    pub(crate) fn is_shut_down(&self) -> bool {
-        self.read(|state, group| state.phase(group) != Phase::Running)
+    /// A job that is refused for want of the room that job `waiting` is in line for, if it still is.
+    pub(crate) fn refuse_behind<T: Send + 'static>(
+        self: &Arc<Self>,
+        waiting: JobId,
+        options: &Options,
+    ) -> Option<JoinHandle<Option<T>>> {
+        let cause =
+            self.shared.decide(|state| state.refuse_behind(self.group, waiting.number()))?;
+        let refused = self.package(options, || None);
+        self.report_rejection(refused.id(), &options.origin, cause.kind(), self.clock().now());
+        discard(refused.job(), cause);
+        Some(refused)
     }
 }
 
-/// What the job's options make of the way in which it was submitted.
-#[inline]
-fn claim_with(options: &Options, claim: Claim) -> Claim {
-    match (claim, options.wait) {
-        (Claim::Policy | Claim::Try, _) if options.forced => Claim::Forced,
-        (Claim::Policy, Wait::Limited) => Claim::Wait { limited: true },
-        (Claim::Policy, Wait::Unlimited) => Claim::Wait { limited: false },
-        _ => claim,
+/// The options of a job that leaves the pool unrun. Its delay goes on counting meanwhile.
+pub(super) fn options_to_resubmit(Entry { job, record }: &Entry) -> Options {
+    Options {
+        origin: job.header().origin(record.options()),
+        start: Start::At(record.since()),
+        admission: record.admission(),
+        ..record.options().clone()
     }
 }

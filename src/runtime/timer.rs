@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use super::registry::{ThreadKey, thread_name};
 use super::{Pool, Shared, current};
-use crate::base::clock::Tick;
-use crate::base::contain::{catch, contain, panic_as_error};
+use crate::base::contain::{catch, panic_as_error};
 use crate::base::priority::at_normal_priority;
 use crate::base::sync::thread;
 use crate::sched::TimerStep;
@@ -23,23 +22,25 @@ impl Shared {
                 self.registry.forget(key);
                 self.events.thread_spawn_failed(&error, self.clock.now());
                 let error = Arc::new(error);
-                current::serve_during(self, || self.decide(|state| state.timer_failed(&error)));
+                current::serve_during(self.id, || self.decide(|state| state.timer_failed(&error)));
             }
         }
         self.release_termination_holds(1);
     }
 
     fn keep_time(self: &Arc<Self>, key: ThreadKey) {
-        current::serve_for_life(self);
+        current::serve_for_life(self.id);
         loop {
-            let now = self.clock.now();
+            // The hold keeps the pool from terminating while this thread runs user code for it.
             let step = self.decide(|state| {
                 state.hold_termination();
-                state.timer_visit(now)
+                state.timer_visit()
             });
             if let TimerStep::FindSlowJobs(group, threshold) = step {
-                let pool = self.locked.lock().groups[group].pool.clone();
-                pool.inspect(|pool| pool.report_slow_jobs(threshold, now));
+                let pool = self.lock().groups.get(&group).and_then(|parts| parts.pool.clone());
+                if let Some(pool) = pool {
+                    Pool::of(&*pool).report_slow_jobs(threshold, self.clock.now());
+                }
             }
             self.release_termination_holds(1);
             match step {
@@ -48,21 +49,6 @@ impl Shared {
                 }
                 TimerStep::FindSlowJobs(..) | TimerStep::Again => {}
                 TimerStep::Exit => return self.registry.exit(key),
-            }
-        }
-    }
-}
-
-impl Pool {
-    fn report_slow_jobs(&self, threshold: Tick, now: Tick) {
-        for job in &self.find_slow_jobs(threshold, now) {
-            self.events.job_slow(job);
-            #[cfg(feature = "metrics")]
-            if let Some(meters) = &self.meters {
-                meters.job_slow();
-            }
-            if let Some(hook) = &self.hooks().slow_job {
-                contain(|| hook(job));
             }
         }
     }

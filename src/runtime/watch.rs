@@ -45,7 +45,9 @@ impl Watch {
 impl Drop for Watch {
     fn drop(&mut self) {
         if let Some(ticket) = self.ticket {
-            drop_contained(self.pool.shared.decide(|state| state.unwatch(self.pool.group, ticket)));
+            drop_contained(
+                self.pool.shared.decide(|state| state.unwatch(self.pool.group, self.until, ticket)),
+            );
         }
     }
 }

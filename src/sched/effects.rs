@@ -1,7 +1,12 @@
-//! What the state machine asks its caller to do after unlocking.
+//! What a step leaves for its caller to do after unlocking.
 
-use super::GroupId;
+use std::mem;
+
+use super::entry::{Entry, GroupId};
 use crate::model::Cause;
+
+/// A worker's index in its pool.
+pub(crate) type WorkerId = usize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum TimerOrder {
@@ -11,51 +16,46 @@ pub(crate) enum TimerOrder {
 }
 
 #[derive(Debug)]
-pub(crate) struct Effects<J, P, W> {
-    /// A sleeper to unpark.
-    pub(crate) unpark: Option<P>,
+pub(crate) struct Effects<J, W> {
+    /// Sleepers to unpark.
+    pub(crate) unpark: Vec<WorkerId>,
     /// Workers to start. Each already counts as a thread, and holds termination up until the
     /// caller's `release_termination_holds`.
     pub(crate) spawn: usize,
     pub(crate) timer: Option<TimerOrder>,
-    /// For each, run the termination hook, then call `finish_terminating`.
-    pub(crate) terminate: Vec<GroupId>,
-    pub(crate) unpark_more: Vec<P>,
     pub(crate) wake: Vec<W>,
     /// Jobs whose handles the caller resolves. They are already counted.
-    pub(crate) removed: Vec<(J, Cause)>,
+    pub(crate) removed: Vec<(Entry<J>, Cause)>,
+    /// For each, run the termination hook, then call `finish_terminating`.
+    pub(crate) terminate: Vec<GroupId>,
+    /// The step met more work than one may do. Call `catch_up` in another.
+    pub(crate) is_behind: bool,
 }
 
-impl<J, P, W> Effects<J, P, W> {
-    #[inline]
+impl<J, W> Effects<J, W> {
     pub(crate) fn new() -> Self {
         Self {
-            unpark: None,
+            unpark: Vec::new(),
             spawn: 0,
             timer: None,
-            terminate: Vec::new(),
-            unpark_more: Vec::new(),
             wake: Vec::new(),
             removed: Vec::new(),
+            terminate: Vec::new(),
+            is_behind: false,
         }
     }
 
-    /// Takes what there is to do besides `unpark`, if anything.
+    /// Takes them all, unless there is nothing to do but `unpark`. Most steps end so.
     #[inline]
     pub(crate) fn take(&mut self) -> Option<Box<Self>> {
-        let listed = self.terminate.len() | self.unpark_more.len() | self.wake.len();
-        let any = (self.spawn | listed | self.removed.len()) != 0 || self.timer.is_some();
-        any.then(|| self.take_all())
-    }
-
-    #[cold]
-    pub(crate) fn take_all(&mut self) -> Box<Self> {
-        Box::new(std::mem::replace(self, Self::new()))
+        let count = self.spawn + self.wake.len() + self.removed.len() + self.terminate.len();
+        let any = count > 0 || self.timer.is_some() || self.is_behind;
+        any.then(|| Box::new(mem::replace(self, Self::new())))
     }
 }
 
 /// The search copies the state between steps, when there are no effects.
-impl<J, P, W> Clone for Effects<J, P, W> {
+impl<J, W> Clone for Effects<J, W> {
     fn clone(&self) -> Self {
         Self::new()
     }

@@ -1,33 +1,36 @@
-//! Sharing thread time by weight, among a pool's lanes or among a lane's keys.
+//! Sharing thread time by weight. A pool has one fair queue of its lanes, and each of those has
+//! one of its keys.
 //!
-//! Each has an account of the thread time that it has used, divided by its weight. Of those that
-//! contend for a thread, the one that has used least is next, counting what its running jobs are
-//! about to use. One that joins starts level with the others, so resting earns nothing.
+//! Each member has an account of the thread time that it has used, divided by its weight. Of the
+//! members that contend for a thread, the one that has used least is next. One that comes back from
+//! a rest starts level with that one, so resting earns nothing. A debt leaves with its debtor.
+//!
+//! A member that has never had a thread goes first, so a quiet newcomer waits for about one job.
+//! Newcomers go in rounds, and between two rounds each other member may have a turn. So a stream
+//! of new keys starves no old one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
+use std::ops::{Index, IndexMut, Range};
 
 use crate::base::clock::Tick;
-use crate::base::heap::{Heap, Member};
-use crate::base::shrink::Shrink;
+use crate::base::slab::{List, Slab, Slot};
 
 /// Thread time over weight, in units small enough that no weight rounds it to zero.
 type Usage = u128;
 
-const FULL_RATE: Usage = 1 << 32;
+/// The usage for one nanosecond at a weight of 1.
+const FULL_RATE: u64 = 1 << 32;
 
-/// How much one with jobs may fall behind while it cannot contend, and still catch up.
+/// How far a member with jobs may fall behind while it cannot contend, and still catch up.
 const MAX_CREDIT: Tick = 100_000_000;
 
-/// How much longer a running job is taken to last. Without this, one that is a little behind would
-/// get every thread, and keep them for as long as its jobs last.
+/// How much longer a running job is taken to last. Without this, a member that is a little behind
+/// would get every thread, and keep them for as long as its jobs last.
 const LOOK_AHEAD: Tick = 10_000_000;
 
-/// How many contenders are compared with that in mind: the top three levels of their heap.
-const CANDIDATES: usize = 7;
-
 /// What one lane or key has and wants now.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Demand {
     pub(super) weight: u32,
     /// The threads that it has.
@@ -40,194 +43,278 @@ pub(super) struct Demand {
 #[derive(Clone, Debug)]
 struct Account {
     demand: Demand,
+    /// The usage for one nanosecond on one thread.
+    rate: u64,
     used: Usage,
     charged_until: Tick,
-    /// Which contest `used` belongs to.
-    contest: u64,
-    /// Where it is among the contenders, while it is one.
-    position: usize,
-}
-
-impl Member for Account {
-    #[inline]
-    fn move_to(&mut self, position: usize) {
-        self.position = position;
-    }
+    /// The contest in which `used` means something. `None` for a newcomer.
+    contest: Option<u64>,
+    /// When it last got a thread or, for a newcomer, when it came. In the queue's `events`.
+    turn: u64,
 }
 
 impl Account {
-    const CLOSED: Self = Self {
+    const NEW: Self = Self {
         demand: Demand { weight: 1, running: 0, contends_at: None, has_jobs: false },
+        rate: FULL_RATE,
         used: 0,
         charged_until: 0,
-        contest: 0,
-        position: 0,
+        contest: None,
+        turn: 0,
     };
 
-    fn rate(&self) -> Usage {
-        FULL_RATE / Usage::from(self.demand.weight)
+    fn cost_of(&self, span: Tick, threads: usize) -> Usage {
+        Usage::from(span.saturating_mul(threads as u64)) * Usage::from(self.rate)
     }
 
-    /// `used` as it will be at `moment`, if its threads stay as they are.
-    fn used_at(&self, moment: Tick) -> Usage {
-        let span = moment.saturating_sub(self.charged_until);
-        self.used + Usage::from(span) * self.demand.running as Usage * self.rate()
-    }
-
-    #[inline]
     fn charge(&mut self, now: Tick) {
-        if self.demand.running > 0 {
-            self.used = self.used_at(now);
-        }
+        self.used += self.cost_of(now.saturating_sub(self.charged_until), self.demand.running);
         self.charged_until = self.charged_until.max(now);
     }
+
+    /// Its key in `Contest::by_usage`. It must leave that set before any part of this changes.
+    fn listing(&self, id: Slot) -> (Usage, u64, Slot) {
+        (self.used + self.cost_of(LOOK_AHEAD, self.demand.running), self.turn, id)
+    }
 }
 
-/// The contenders at one priority. It ends when there are none, and all debts end with it.
+#[derive(Clone, Debug)]
+struct Member<T> {
+    value: T,
+    account: Account,
+}
+
+/// The contenders at one priority.
 #[derive(Clone, Debug)]
 struct Contest {
+    /// Changes whenever `by_usage` has been empty, which ends all debts.
     number: u64,
-    /// The usage at which a newcomer starts.
-    floor: Usage,
+    by_usage: BTreeSet<(Usage, u64, Slot)>,
+    newcomers: List,
+    /// The event at which the latest round of newcomers began.
+    round: u64,
     total_weight: u64,
-    /// By usage, which may have grown since, and then by arrival.
-    contenders: Heap<(Usage, u64)>,
-}
-
-/// Its users number their lanes or keys from 0, with few gaps.
-#[derive(Clone, Debug)]
-pub(super) struct Fair {
-    accounts: Vec<Account>,
-    contests: BTreeMap<i32, Contest>,
-    /// Numbers contests and arrivals.
-    counter: u64,
-}
-
-impl Fair {
-    pub(super) fn new() -> Self {
-        Self { accounts: Vec::new(), contests: BTreeMap::new(), counter: 0 }
-    }
-
-    #[inline]
-    fn account(&mut self, id: usize) -> &mut Account {
-        while id >= self.accounts.len() {
-            self.accounts.push(Account::CLOSED);
-        }
-        &mut self.accounts[id]
-    }
-
-    #[inline]
-    pub(super) fn update(&mut self, id: usize, demand: Demand, now: Tick) {
-        let account = self.account(id);
-        account.charge(now);
-        let was = mem::replace(&mut account.demand, demand);
-        if demand.running > was.running {
-            // So that contenders take turns when several threads come free at one moment.
-            account.used += account.rate();
-        }
-        if (was.contends_at, was.weight) != (demand.contends_at, demand.weight) {
-            was.contends_at.inspect(|&level| self.leave(id, level, was.weight));
-            demand.contends_at.inspect(|&level| self.join(id, level, was.has_jobs, now));
-        }
-    }
-
-    fn leave(&mut self, id: usize, level: i32, weight: u32) {
-        let contest = self.contests.get_mut(&level).expect("a contender is in a contest");
-        contest.contenders.remove(self.accounts[id].position, &mut self.accounts);
-        contest.total_weight -= u64::from(weight);
-        if contest.contenders.as_slice().is_empty() {
-            self.contests.remove(&level);
-        }
-    }
-
-    fn join(&mut self, id: usize, level: i32, had_jobs: bool, now: Tick) {
-        let number = self.counter + 1;
-        let new = || Contest { number, floor: 0, total_weight: 0, contenders: Heap::new() };
-        let contest = self.contests.entry(level).or_insert_with(new);
-        // Brings the floor up to date.
-        contest.least_used(&mut self.accounts, &mut self.counter, now);
-        let account = &mut self.accounts[id];
-        let credit = if had_jobs { Usage::from(MAX_CREDIT) * account.rate() } else { 0 };
-        account.used = if mem::replace(&mut account.contest, contest.number) == contest.number {
-            account.used.max(contest.floor.saturating_sub(credit))
-        } else {
-            contest.floor
-        };
-        self.counter += 1;
-        contest.total_weight += u64::from(account.demand.weight);
-        contest.contenders.push((account.used, self.counter), id, &mut self.accounts);
-    }
-
-    /// The contender at priority `level` that the next thread is for.
-    pub(super) fn first(&mut self, level: i32, now: Tick) -> Option<usize> {
-        let contest = self.contests.get_mut(&level)?;
-        let least = contest.least_used(&mut self.accounts, &mut self.counter, now)?;
-        if self.accounts[least].demand.running == 0 {
-            return Some(least);
-        }
-        let soon = |id: usize| self.accounts[id].used_at(now.saturating_add(LOOK_AHEAD));
-        let candidates = contest.contenders.as_slice().iter().take(CANDIDATES);
-        candidates.min_by_key(|&&(place, id)| (soon(id), place)).map(|best| best.1)
-    }
-
-    /// Forgets an account. `level` is where it contended last.
-    pub(super) fn close(&mut self, id: usize, level: i32, now: Tick) {
-        let Demand { contends_at, weight, .. } = self.account(id).demand;
-        contends_at.inspect(|&level| self.leave(id, level, weight));
-        let mut account = mem::replace(&mut self.accounts[id], Account::CLOSED);
-        account.charge(now);
-        // Its debt passes to the next newcomers, or a stream of new keys would starve the old ones.
-        if let Some(contest) =
-            self.contests.get_mut(&level).filter(|it| it.number == account.contest)
-        {
-            let debt = account.used.saturating_sub(contest.floor);
-            contest.floor += debt / contest.contenders.as_slice().len() as Usage;
-        }
-    }
-
-    /// Gives the number of the closed account `id` to the last one, which may be itself.
-    pub(super) fn swap_remove(&mut self, id: usize) {
-        self.accounts.swap_remove(id);
-        self.accounts.shrink_if_sparse();
-        let Some(moved) = self.accounts.get(id) else { return };
-        if let Some(contest) = moved.demand.contends_at.and_then(|at| self.contests.get_mut(&at)) {
-            contest.contenders.reindex(moved.position, id);
-        }
-    }
-
-    /// The sum of the contenders' weights at priority `level`.
-    pub(super) fn total_weight(&self, level: i32) -> u64 {
-        self.contests.get(&level).map_or(0, |contest| contest.total_weight)
-    }
-
-    /// Lets the search try each order of turns without passing time.
-    #[cfg(all(test, not(offlane_loom)))]
-    pub(super) fn add_debt(&mut self, id: usize) {
-        let most = self.accounts.iter().map(|account| account.used).max().unwrap_or(0);
-        self.account(id).used = most + 8 * FULL_RATE;
-    }
 }
 
 impl Contest {
-    /// The contender that has used least.
-    #[inline]
-    fn least_used(
-        &mut self,
-        accounts: &mut [Account],
-        arrivals: &mut u64,
-        now: Tick,
-    ) -> Option<usize> {
+    const EMPTY: Self = Self {
+        number: 0,
+        by_usage: BTreeSet::new(),
+        newcomers: List::EMPTY,
+        round: 0,
+        total_weight: 0,
+    };
+
+    /// Charges running members on the way, since their listings grow stale.
+    fn least_used<T>(&mut self, members: &mut Slab<Member<T>>, now: Tick) -> Option<Slot> {
         loop {
-            let &((noted, _), id) = self.contenders.as_slice().first()?;
-            accounts[id].charge(now);
-            let used = accounts[id].used;
-            if used == noted {
-                // Just below, so that a newcomer goes before those that have been served.
-                self.floor = self.floor.max(used.saturating_sub(1));
+            let &(.., id) = self.by_usage.first()?;
+            let account = &mut members[id].account;
+            if account.demand.running == 0 || account.charged_until >= now {
                 return Some(id);
             }
-            *arrivals += 1;
-            self.contenders.replace(0, (used, *arrivals), accounts);
+            self.by_usage.pop_first();
+            account.charge(now);
+            self.by_usage.insert(account.listing(id));
         }
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Contests {
+    /// Priority 0 is kept apart, so that most pools never allocate a contest.
+    normal: Contest,
+    others: BTreeMap<i32, Contest>,
+}
+
+impl Contests {
+    fn at(&mut self, priority: i32) -> &mut Contest {
+        match priority {
+            0 => &mut self.normal,
+            _ => self.others.entry(priority).or_insert(Contest::EMPTY),
+        }
+    }
+
+    /// Those with a contender, from the highest priority down.
+    fn descending(&self) -> impl Iterator<Item = (i32, &Contest)> {
+        let normal = (self.normal.total_weight > 0).then_some((&0, &self.normal));
+        let all = self.others.range(1..).rev().chain(normal).chain(self.others.range(..0).rev());
+        all.map(|(&priority, contest)| (priority, contest))
+    }
+}
+
+/// Holds a `T` for each member, beside its account.
+#[derive(Clone, Debug)]
+pub(super) struct FairQueue<T> {
+    members: Slab<Member<T>>,
+    contests: Contests,
+    /// Counts arrivals, turns and contests.
+    events: u64,
+}
+
+impl<T> FairQueue<T> {
+    pub(super) fn new() -> Self {
+        let contests = Contests { normal: Contest::EMPTY, others: BTreeMap::new() };
+        Self { members: Slab::new(), contests, events: 0 }
+    }
+
+    pub(super) fn insert(&mut self, value: T) -> Slot {
+        self.members.insert(Member { value, account: Account::NEW })
+    }
+
+    pub(super) fn remove(&mut self, id: Slot) -> T {
+        self.reset(id);
+        self.members.remove(id).value
+    }
+
+    /// Makes a member a newcomer that wants nothing.
+    pub(super) fn reset(&mut self, id: Slot) {
+        let left = self.unlist(id);
+        self.members[id].account = Account::NEW;
+        self.drop_if_empty(left);
+    }
+
+    pub(super) fn demand(&self, id: Slot) -> Demand {
+        self.members[id].account.demand
+    }
+
+    pub(super) fn update(&mut self, id: Slot, demand: Demand, now: Tick) {
+        let account = &mut self.members[id].account;
+        let was = account.demand;
+        let got_thread = demand.running > was.running;
+        let is_new = account.contest.is_none();
+        if was == demand {
+            return;
+        }
+        let left = self.unlist(id);
+        self.events += 1;
+        let account = &mut self.members[id].account;
+        account.charge(now);
+        account.demand = demand;
+        if demand.weight != was.weight {
+            account.rate = FULL_RATE / u64::from(demand.weight);
+        }
+        if got_thread || (is_new && was.contends_at.is_none()) {
+            account.turn = self.events;
+        }
+        let stays_new = is_new && demand.running == 0;
+        let moves = demand.contends_at.filter(|_| demand.contends_at != was.contends_at);
+        let first_turn = was.contends_at.filter(|_| is_new);
+        if let Some(priority) = moves.or(first_turn).filter(|_| !stays_new) {
+            self.level(id, priority, was.has_jobs, now);
+        }
+        if let Some(priority) = demand.contends_at {
+            let contest = self.contests.at(priority);
+            contest.total_weight += u64::from(demand.weight);
+            if stays_new {
+                self.members.push_back(&mut contest.newcomers, id);
+            } else {
+                contest.by_usage.insert(self.members[id].account.listing(id));
+            }
+        }
+        self.drop_if_empty(left);
+    }
+
+    /// Takes a member out of its contest, and returns the priority of that.
+    fn unlist(&mut self, id: Slot) -> Option<i32> {
+        let account = &self.members[id].account;
+        let priority = account.demand.contends_at?;
+        let contest = self.contests.at(priority);
+        contest.total_weight -= u64::from(account.demand.weight);
+        if account.contest.is_some() {
+            contest.by_usage.remove(&account.listing(id));
+        } else {
+            self.members.unlink(&mut contest.newcomers, id);
+        }
+        Some(priority)
+    }
+
+    fn drop_if_empty(&mut self, priority: Option<i32>) {
+        if let Some(priority) = priority.filter(|&it| it != 0 && self.total_weight(it) == 0) {
+            self.contests.others.remove(&priority);
+        }
+    }
+
+    /// Raises a member that joins a contest to the least usage there. One that `had_jobs` all along
+    /// keeps some of what it has fallen behind by.
+    fn level(&mut self, id: Slot, priority: i32, had_jobs: bool, now: Tick) {
+        let contest = self.contests.at(priority);
+        let least = contest.least_used(&mut self.members, now);
+        let least = least.map(|least| self.members[least].account.used);
+        if least.is_none() {
+            contest.number = self.events;
+        }
+        let account = &mut self.members[id].account;
+        let credit = if had_jobs { account.cost_of(MAX_CREDIT, 1) } else { 0 };
+        let floor = least.unwrap_or(account.used);
+        account.used =
+            if mem::replace(&mut account.contest, Some(contest.number)) == Some(contest.number) {
+                account.used.max(floor.saturating_sub(credit))
+            } else {
+                floor
+            };
+    }
+
+    /// The contender at `priority` that the next thread is for.
+    pub(super) fn first(&mut self, priority: i32, now: Tick) -> Option<Slot> {
+        let contest = self.contests.at(priority);
+        let newcomer = contest.newcomers.first();
+        let round = contest.round;
+        if newcomer.is_some_and(|id| self.members[id].account.turn <= round) {
+            return newcomer;
+        }
+        let least = contest.least_used(&mut self.members, now);
+        let was_passed_over = least.is_some_and(|id| self.members[id].account.turn <= round);
+        if newcomer.is_none() || was_passed_over {
+            return least;
+        }
+        contest.round = self.events;
+        newcomer
+    }
+
+    pub(super) fn highest_priority(&self) -> Option<i32> {
+        if self.contests.others.is_empty() {
+            return (self.contests.normal.total_weight > 0).then_some(0);
+        }
+        self.contests.descending().next().map(|(priority, _)| priority)
+    }
+
+    /// The contenders, roughly in the order in which they would be served.
+    pub(super) fn contenders(&self) -> impl Iterator<Item = Slot> {
+        self.contests.descending().flat_map(|(_, contest)| {
+            self.members.iter(contest.newcomers).chain(contest.by_usage.iter().map(|it| it.2))
+        })
+    }
+
+    /// The sum of the contenders' weights at `priority`.
+    pub(super) fn total_weight(&self, priority: i32) -> u64 {
+        match priority {
+            0 => self.contests.normal.total_weight,
+            _ => self.contests.others.get(&priority).map_or(0, |contest| contest.total_weight),
+        }
+    }
+
+    /// The members with a number in `range`.
+    pub(super) fn members(&self, range: Range<Slot>) -> impl Iterator<Item = Slot> {
+        self.members.occupied(range)
+    }
+
+    /// One past the highest number.
+    pub(super) fn end(&self) -> Slot {
+        self.members.end()
+    }
+}
+
+impl<T> Index<Slot> for FairQueue<T> {
+    type Output = T;
+
+    fn index(&self, id: Slot) -> &T {
+        &self.members[id].value
+    }
+}
+
+impl<T> IndexMut<Slot> for FairQueue<T> {
+    fn index_mut(&mut self, id: Slot) -> &mut T {
+        &mut self.members[id].value
     }
 }

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use super::Effects;
+use super::effects::WorkerId;
 use crate::base::clock::Tick;
 
 /// How long a worker spins before it sleeps.
@@ -48,18 +48,18 @@ const ISOLATED_STALL: Tick = 16;
 pub(super) const AFTER_LOAD: Tick = 200_000;
 
 #[derive(Clone, Debug)]
-pub(super) struct Sleeper<P> {
-    pub(super) worker: P,
-    pub(super) idle_since: Tick,
+struct Sleeper {
+    worker: WorkerId,
+    idle_since: Tick,
     spins_until: Tick,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct IdleStack<P> {
+pub(super) struct IdleStack {
     /// Workers that were woken and have not yet come for a job.
-    pub(super) searching: usize,
+    searching: usize,
     /// The top is at the back.
-    pub(super) sleepers: VecDeque<Sleeper<P>>,
+    sleepers: VecDeque<Sleeper>,
     score: u8,
     last_job_was_short: bool,
     /// The sum of the latest spins' delays.
@@ -72,7 +72,7 @@ pub(super) struct IdleStack<P> {
     after_backlog: bool,
 }
 
-impl<P: PartialEq> IdleStack<P> {
+impl IdleStack {
     pub(super) fn new() -> Self {
         Self {
             searching: 0,
@@ -88,24 +88,27 @@ impl<P: PartialEq> IdleStack<P> {
         }
     }
 
-    #[inline]
-    pub(super) fn wake_unless_searching<J, W>(&mut self, effects: &mut Effects<J, P, W>) {
+    /// Whether one more starting job would wake a sleeper.
+    pub(super) fn needs_waking(&self) -> bool {
+        self.searching == 0 && !self.sleepers.is_empty()
+    }
+
+    pub(super) fn wake_unless_searching(&mut self, unpark: &mut Vec<WorkerId>) {
         if self.searching > 0 {
             return;
         }
         if let Some(sleeper) = self.sleepers.pop_back() {
             self.searching += 1;
-            effects.unpark = Some(sleeper.worker);
+            unpark.push(sleeper.worker);
         }
     }
 
-    pub(super) fn wake_all<J, W>(&mut self, effects: &mut Effects<J, P, W>) {
+    pub(super) fn wake_all(&mut self, unpark: &mut Vec<WorkerId>) {
         self.searching += self.sleepers.len();
-        effects.unpark_more.extend(self.sleepers.drain(..).map(|sleeper| sleeper.worker));
+        unpark.extend(self.sleepers.drain(..).map(|sleeper| sleeper.worker));
     }
 
     /// A woken worker has come.
-    #[inline]
     pub(super) fn end_search(&mut self, gap: Tick, now: Tick) {
         self.note_gap(gap, now);
         self.searching -= 1;
@@ -113,13 +116,19 @@ impl<P: PartialEq> IdleStack<P> {
     }
 
     /// Takes a worker whose sleep timed out off the stack, unless a waker got there first.
-    pub(super) fn leave(&mut self, worker: &P) -> bool {
-        let position = self.sleepers.iter().position(|sleeper| sleeper.worker == *worker);
+    pub(super) fn leave(&mut self, worker: WorkerId) -> bool {
+        let position = self.sleepers.iter().position(|sleeper| sleeper.worker == worker);
         position.and_then(|position| self.sleepers.remove(position)).is_some()
     }
 
     /// Puts a worker to sleep, and says whether it spins first.
-    pub(super) fn push(&mut self, worker: P, idle_since: Tick, may_spin: bool, now: Tick) -> bool {
+    pub(super) fn push(
+        &mut self,
+        worker: WorkerId,
+        idle_since: Tick,
+        may_spin: bool,
+        now: Tick,
+    ) -> bool {
         let mut sleeper = Sleeper { worker, idle_since, spins_until: 0 };
         if self.has_spinner(now) {
             self.sleepers.insert(self.sleepers.len() - 1, sleeper);
@@ -134,13 +143,11 @@ impl<P: PartialEq> IdleStack<P> {
         spins
     }
 
-    #[inline]
     fn has_spinner(&self, now: Tick) -> bool {
         self.sleepers.back().is_some_and(|top| now < top.spins_until)
     }
 
     /// Whether a job that finds the pool idle will probably end before a thread could sleep and wake.
-    #[inline]
     pub(super) fn expects_quick_result(&self, now: Tick) -> bool {
         self.last_job_was_short && self.has_spinner(now) && now >= self.loaded_until
     }
@@ -150,7 +157,6 @@ impl<P: PartialEq> IdleStack<P> {
     }
 
     /// Scores an arrival that wakes a sleeper: would a spin have caught it?
-    #[inline]
     pub(super) fn note_arrival(&mut self, now: Tick) {
         if let (0, Some(top)) = (self.searching, self.sleepers.back()) {
             let in_reach = now.saturating_sub(top.idle_since) < WORKER_SPIN;
@@ -170,13 +176,11 @@ impl<P: PartialEq> IdleStack<P> {
 
     /// Notes a worker that goes straight on to another job. With several jobs to a wake, a late
     /// spinner holds no submitter up, so its delays do not count.
-    #[inline]
     pub(super) fn note_next_job(&mut self) {
         self.delayed_for = 0;
     }
 
     /// Notes the gap before the look in which a spinner saw its unpark; 0 for a worker that slept.
-    #[inline]
     fn note_gap(&mut self, gap: Tick, now: Tick) {
         self.delayed_for = if gap < MIN_DELAY { 0 } else { self.delayed_for.saturating_add(gap) };
         if gap >= STALL || self.delayed_for >= SHARED_CPU {

@@ -24,12 +24,10 @@ impl Hasher for Unhashed {
         unreachable!("a key is one `u64`");
     }
 
-    #[inline]
     fn write_u64(&mut self, key: Key) {
         self.0 = key;
     }
 
-    #[inline]
     fn finish(&self) -> u64 {
         self.0
     }
@@ -47,7 +45,6 @@ impl<V> KeyMap<V> {
     }
 
     /// Goes by the key's middle bits, since a shard's table goes by the lowest and the highest.
-    #[inline]
     fn shard_of(&self, key: Key) -> usize {
         let count = self.shards.len();
         if count <= 1 {
@@ -57,18 +54,14 @@ impl<V> KeyMap<V> {
         if shard < count { shard } else { parent_of(shard) }
     }
 
-    #[inline]
     pub(super) fn get(&self, key: Key) -> Option<&V> {
         self.shards.get(self.shard_of(key))?.get(&key)
     }
 
-    #[inline]
-    pub(super) fn get_mut(&mut self, key: Key) -> Option<&mut V> {
-        let shard = self.shard_of(key);
-        self.shards.get_mut(shard)?.get_mut(&key)
+    pub(super) fn len(&self) -> usize {
+        self.len
     }
 
-    #[inline]
     pub(super) fn get_or_insert_with(&mut self, key: Key, new: impl FnOnce() -> V) -> &mut V {
         if self.len >= self.shards.len() * SHARD_KEYS {
             self.add_shard();
@@ -84,7 +77,6 @@ impl<V> KeyMap<V> {
     }
 
     /// `key` must be in the map.
-    #[inline]
     pub(super) fn remove(&mut self, key: Key) {
         let shard = self.shard_of(key);
         self.shards[shard].remove(&key).expect("a removed key is in the map");
@@ -139,7 +131,7 @@ mod tests {
         let mut map = KeyMap::new();
         let check = |map: &KeyMap<usize>, present: std::ops::Range<usize>| {
             let largest = map.shards.iter().map(Shard::len).max().unwrap_or(0);
-            assert!(largest <= super::super::STEP_LIMIT, "a shard holds {largest} keys");
+            assert!(largest <= crate::sched::STEP_LIMIT, "a shard holds {largest} keys");
             for number in (0..KEYS).step_by(7) {
                 assert_eq!(map.get(key(number)), present.contains(&number).then_some(&number));
             }

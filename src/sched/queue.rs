@@ -1,374 +1,424 @@
-//! Where jobs wait, and the order among those of one key: by priority, first in first out, and
-//! never before they are due.
+//! Where a group's jobs are while they are not running, and which is next.
+//!
+//! A job keeps its slot through all its stages. `enter` and `leave` are the only code that lists
+//! and counts it, and each change ends with a review of its key.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::{iter, mem};
 
-use super::indexes::{Indexes, Needs, Rank, Victims, set_member};
-use super::key_lists::KeyLists;
-use super::{Entry, Payload, STEP_LIMIT};
+use super::entry::{Entry, Need, Payload, Place, Rank, Record, STEP_LIMIT, Stage, UNKEYED};
+use super::keys::{Counts, Keys};
+use super::ranking::Ranking;
+use super::victims::Victims;
 use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::{List, Slab, Slot};
 use crate::model::{Key, Limits, NO_KEY};
 
-/// How many priority levels [`Queue::ahead_of`] adds up.
-const COUNTED_LEVELS: usize = 32;
-
-/// What happens to a due job's place in the order.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Change {
-    Append,
-    PutBack,
-    Remove,
-}
-
 #[derive(Clone, Debug)]
-#[repr(C)] // What every job writes comes first.
 pub(super) struct Queue<J> {
-    /// Includes the chosen jobs.
-    due: usize,
-    /// The due jobs with no priority and no key, which need no index.
-    normal: List,
-    last_order: Tick,
-    slab: Slab<Entry<J>>,
-    /// Whether even those jobs are in an index, or in one that is being built.
-    indexes_all: bool,
-    /// The other due jobs, by arrival.
-    ranked: List,
-    chosen: List,
-    chosen_count: usize,
-    delayed: usize,
-    by_due_time: BTreeMap<Tick, List>,
-    /// How many ranked jobs each priority other than 0 has.
-    levels: BTreeMap<i32, usize>,
-    /// The sum of `levels`.
-    prioritized: usize,
+    /// The sums over all keys.
+    counts: Counts,
+    entries: Slab<Entry<J>>,
+    keys: Keys,
+    /// The latest `since` among the jobs that were due on arrival, and among those that fell due.
+    latest: [Tick; 2],
+    ranking: Ranking,
+    victims: Victims,
+    delayed: BTreeMap<Tick, List>,
+    delayed_bytes: u128,
+    suspended: List,
     deadlines: BTreeSet<(Tick, Slot)>,
-    key_lists: KeyLists,
-    indexes: Indexes,
-    /// The indexes for settings that are about to apply, and the slot up to which they are built.
-    next_indexes: Option<Box<(Indexes, Slot)>>,
+    /// After a change of settings, the first job and the first key that have yet to follow it.
+    stale_from: Option<Slot>,
 }
 
 impl<J: Payload> Queue<J> {
     pub(super) fn new(limits: &Limits) -> Self {
-        let indexes = Indexes::new(Needs::of(limits));
         Self {
-            due: 0,
-            normal: List::EMPTY,
-            last_order: 0,
-            slab: Slab::new(),
-            indexes_all: indexes.cover_plain_jobs(),
-            ranked: List::EMPTY,
-            chosen: List::EMPTY,
-            chosen_count: 0,
-            delayed: 0,
-            by_due_time: BTreeMap::new(),
-            levels: BTreeMap::new(),
-            prioritized: 0,
+            counts: Counts::default(),
+            entries: Slab::new(),
+            keys: Keys::new(limits),
+            latest: [0; 2],
+            ranking: Ranking::new(limits.aging_step),
+            victims: Victims::new(limits),
+            delayed: BTreeMap::new(),
+            delayed_bytes: 0,
+            suspended: List::EMPTY,
             deadlines: BTreeSet::new(),
-            key_lists: KeyLists::new(),
-            indexes,
-            next_indexes: None,
+            stale_from: None,
         }
     }
 
+    /// Adds a job that is due or delayed.
     #[inline]
-    pub(super) fn due(&self) -> usize {
-        self.due
-    }
-
-    #[inline]
-    pub(super) fn delayed(&self) -> usize {
-        self.delayed
-    }
-
-    #[inline]
-    pub(super) fn chosen(&self) -> usize {
-        self.chosen_count
-    }
-
-    /// The entry in `slot`, which must be occupied.
-    #[inline]
-    pub(super) fn entry(&self, slot: Slot) -> &Entry<J> {
-        self.slab.get(slot).expect("a queued slot is occupied")
-    }
-
-    /// Whether job `id` is still in `slot`.
-    pub(super) fn holds(&self, slot: Slot, id: u64) -> bool {
-        self.slab.get(slot).is_some_and(|entry| entry.job.id() == id)
-    }
-
-    #[inline]
-    pub(super) fn push(&mut self, mut entry: Entry<J>) -> Slot {
-        let deadline = entry.deadline;
-        let slot = if entry.delayed {
-            self.delayed += 1;
-            self.slab.push_back(self.by_due_time.entry(entry.since).or_insert(List::EMPTY), entry)
-        } else {
-            self.due += 1;
-            self.last_order = entry.since.max(self.last_order + 1);
-            entry.order = self.last_order;
-            let is_ranked = entry.is_ranked();
-            let list = if is_ranked { &mut self.ranked } else { &mut self.normal };
-            let slot = self.slab.push_back(list, entry);
-            if is_ranked || self.indexes_all {
-                self.index(slot, Change::Append);
-            }
-            slot
-        };
-        if deadline != NEVER {
-            set_member(&mut self.deadlines, (deadline, slot), true);
+    pub(super) fn push(&mut self, mut entry: Entry<J>, now: Tick) -> Slot {
+        if entry.record.stage() == Stage::Due {
+            order_after(&mut self.latest[0], &mut entry.record);
         }
-        self.entry(slot).job.set_slot(slot);
+        if entry.record.options().key != NO_KEY {
+            let key = self.open_key(entry.record.options().key, now);
+            entry.record.set_key_slot(key);
+        }
+        self.store(entry, now)
+    }
+
+    /// Takes back a job that has been running, in `stage`.
+    pub(super) fn put_back(&mut self, mut entry: Entry<J>, stage: Stage, now: Tick) -> Slot {
+        self.count(entry.record.key_slot(), |counts| counts.running -= 1);
+        entry.record.set_stage(stage);
+        order_after(&mut self.latest[0], &mut entry.record);
+        self.store(entry, now)
+    }
+
+    #[inline]
+    fn store(&mut self, entry: Entry<J>, now: Tick) -> Slot {
+        let (key, expires) = (entry.record.key_slot(), entry.record.expires());
+        let slot = self.entries.insert(entry);
+        self.entries[slot].job.set_slot(slot);
+        if expires != NEVER {
+            self.deadlines.insert((expires, slot));
+        }
+        self.enter(slot, false);
+        self.review(key, now);
         slot
     }
 
-    /// A shorter `push` for a due job with no priority, key or deadline.
-    #[inline(always)]
-    pub(super) fn push_plain(&mut self, mut entry: Entry<J>) {
-        self.due += 1;
-        self.last_order = entry.since.max(self.last_order + 1);
-        entry.order = self.last_order;
-        let slot = self.slab.push_back(&mut self.normal, entry);
-        self.entry(slot).job.set_slot(slot);
-        if self.indexes_all {
-            self.index(slot, Change::Append);
-        }
-    }
-
-    /// A shorter way to take the next job. Gives `None` unless all that are queued are plain.
-    #[inline(always)]
-    pub(super) fn pop_plain(&mut self) -> Option<Entry<J>> {
-        let others = self.ranked.first().is_some() | self.chosen.first().is_some();
-        if others | self.indexes_all | !self.deadlines.is_empty() {
-            return None;
-        }
-        self.slab.pop_front(&mut self.normal).inspect(|_| self.due -= 1)
-    }
-
+    /// Moves a job to another stage. One that loses its thread goes back to the front.
     #[inline]
-    pub(super) fn remove(&mut self, slot: Slot) -> Entry<J> {
-        let &Entry { delayed, deadline, .. } = self.entry(slot);
-        if deadline != NEVER {
-            set_member(&mut self.deadlines, (deadline, slot), false);
+    pub(super) fn move_to(&mut self, slot: Slot, stage: Stage, now: Tick) {
+        self.leave(slot);
+        let record = &mut self.entries[slot].record;
+        let (was, key) = (record.stage(), record.key_slot());
+        if was == Stage::Suspended {
+            record.set_since(now);
         }
-        if delayed {
-            return self.remove_delayed(slot);
+        if stage == Stage::Due && was != Stage::Starting {
+            order_after(&mut self.latest[usize::from(was == Stage::Delayed)], record);
         }
-        self.due -= 1;
-        self.unlist(slot)
+        record.set_stage(stage);
+        self.enter(slot, was == Stage::Starting);
+        self.review(key, now);
     }
 
-    fn remove_delayed(&mut self, slot: Slot) -> Entry<J> {
-        self.delayed -= 1;
-        let due = self.entry(slot).since;
-        let list = self.by_due_time.get_mut(&due).expect("a delayed job is listed under its time");
-        let entry = self.slab.remove(list, slot);
-        if list.first().is_none() {
-            self.by_due_time.remove(&due);
+    /// Takes out a job that will not run.
+    pub(super) fn remove(&mut self, slot: Slot, now: Tick) -> Entry<J> {
+        self.leave(slot);
+        let entry = self.take(slot);
+        self.review(entry.record.key_slot(), now);
+        entry
+    }
+
+    /// Takes a starting job out. It counts as running until [`stop`](Self::stop) or `put_back`.
+    #[inline]
+    pub(super) fn take(&mut self, slot: Slot) -> Entry<J> {
+        let entry = self.entries.remove(slot);
+        if entry.record.expires() != NEVER {
+            self.deadlines.remove(&(entry.record.expires(), slot));
         }
         entry
     }
 
-    /// Takes a due job out of its list and the indexes.
     #[inline]
-    fn unlist(&mut self, slot: Slot) -> Entry<J> {
-        let entry = self.entry(slot);
-        let is_ranked = entry.is_ranked();
-        if entry.chosen {
-            self.chosen_count -= 1;
-            return self.slab.remove(&mut self.chosen, slot);
-        }
-        if is_ranked || self.indexes_all {
-            self.index(slot, Change::Remove);
-        }
-        self.slab.remove(if is_ranked { &mut self.ranked } else { &mut self.normal }, slot)
+    pub(super) fn stop(&mut self, record: &Record, now: Tick) {
+        self.count(record.key_slot(), |counts| counts.running -= 1);
+        self.review(record.key_slot(), now);
     }
 
-    /// Sets a due job aside for a worker that is coming. It keeps its slot.
-    pub(super) fn choose(&mut self, slot: Slot) {
-        let entry = Entry { chosen: true, ..self.unlist(slot) };
-        self.chosen_count += 1;
-        self.slab.push_back(&mut self.chosen, entry);
-    }
-
-    /// Puts the job that was chosen last back where it was, and returns its key.
-    pub(super) fn unchoose(&mut self) -> Key {
-        let slot = self.chosen.last().expect("a job is chosen");
-        let entry = Entry { chosen: false, ..self.unlist(slot) };
-        let (key, list) =
-            (entry.key, if entry.is_ranked() { &mut self.ranked } else { &mut self.normal });
-        self.slab.push_front(list, entry);
-        self.index(slot, Change::PutBack);
-        key
-    }
-
-    #[inline(never)]
-    fn index(&mut self, slot: Slot, change: Change) {
-        let entry = self.slab.get(slot).expect("a queued slot is occupied");
-        let present = change != Change::Remove;
-        self.indexes.update(slot, entry, present);
-        if let Some(next) = &mut self.next_indexes {
-            next.0.update(slot, entry, present);
+    /// Takes the next job out in place of one without a key that has ended, if no decision is
+    /// needed: no job has a priority, no key contends, and the job has no limit on its wait.
+    #[inline]
+    pub(super) fn take_next_unkeyed(&mut self, now: Tick) -> Option<Entry<J>> {
+        if self.ranking.has_priorities() || self.keys.contenders() > 0 {
+            return None;
         }
-        if entry.priority != 0 {
-            let count = self.levels.entry(entry.priority).or_default();
-            let adjust = |count: usize| if present { count + 1 } else { count - 1 };
-            (*count, self.prioritized) = (adjust(*count), adjust(self.prioritized));
-            if *count == 0 {
-                self.levels.remove(&entry.priority);
+        let slot = self.keys.jobs(UNKEYED).first()?;
+        if self.entries[slot].record.expires() != NEVER {
+            return None;
+        }
+        self.leave(slot);
+        if self.counts.due == self.keys.blocked().jobs {
+            self.review(UNKEYED, now);
+        }
+        Some(self.entries.remove(slot))
+    }
+
+    #[inline]
+    fn count(&mut self, key: Slot, change: impl Fn(&mut Counts)) {
+        change(&mut self.counts);
+        change(self.keys.edit(key).0);
+    }
+
+    #[inline]
+    fn enter(&mut self, slot: Slot, at_front: bool) {
+        let record = &mut self.entries[slot].record;
+        let (key, priority) = (record.key_slot(), record.options().priority);
+        match record.stage() {
+            Stage::Due => {
+                let woken = usize::from(record.is_started_future());
+                self.victims.set(slot, record, true);
+                if priority != 0 || key != UNKEYED {
+                    self.ranking.insert(slot, record);
+                }
+                let (counts, jobs) = self.keys.edit(key);
+                for counts in [counts, &mut self.counts] {
+                    counts.due += 1;
+                    counts.woken += woken;
+                }
+                match (priority, at_front) {
+                    (0, false) => self.entries.push_back(jobs, slot),
+                    (0, true) => self.entries.push_front(jobs, slot),
+                    _ => {}
+                }
             }
-        } else if entry.key != NO_KEY && present {
-            self.key_lists.insert(entry.key, slot, change == Change::PutBack);
-        } else if entry.key != NO_KEY {
-            self.key_lists.remove(entry.key, slot);
+            Stage::Starting => self.count(key, |counts| counts.running += 1),
+            Stage::Delayed | Stage::Suspended => self.park(slot),
         }
     }
 
-    /// The job for a worker to take: the first chosen one, or else the best without a key.
     #[inline]
-    pub(super) fn next(&self) -> Option<Slot> {
-        match (self.chosen.first(), self.ranked.first()) {
-            (None, None) => self.normal.first(),
-            (chosen, _) => chosen.or_else(|| Some(self.first_of(NO_KEY)?.1)),
+    fn leave(&mut self, slot: Slot) {
+        let record = &mut self.entries[slot].record;
+        let (key, priority) = (record.key_slot(), record.options().priority);
+        match record.stage() {
+            Stage::Due => {
+                let woken = usize::from(record.is_started_future());
+                self.victims.set(slot, record, false);
+                if priority != 0 || key != UNKEYED {
+                    self.ranking.remove(slot, record);
+                }
+                let (counts, jobs) = self.keys.edit(key);
+                for counts in [counts, &mut self.counts] {
+                    counts.due -= 1;
+                    counts.woken -= woken;
+                }
+                if priority == 0 {
+                    self.entries.unlink(jobs, slot);
+                }
+            }
+            Stage::Starting => self.count(key, |counts| counts.running -= 1),
+            Stage::Delayed | Stage::Suspended => self.unpark(slot),
         }
     }
 
-    #[inline(never)]
-    pub(super) fn first_of(&self, key: Key) -> Option<(Rank, Slot)> {
-        if self.prioritized > 0 {
-            return self.order_of(key).next();
+    fn park(&mut self, slot: Slot) {
+        let record = &self.entries[slot].record;
+        let key = record.key_slot();
+        if record.stage() == Stage::Suspended {
+            self.entries.push_back(&mut self.suspended, slot);
+            return self.count(key, |counts| counts.suspended += 1);
         }
-        let slot = if key == NO_KEY { self.normal.first() } else { self.key_lists.of(key).next() }?;
-        Some((self.indexes.rank(self.entry(slot)), slot))
+        self.delayed_bytes += record.options().bytes as u128;
+        let list = self.delayed.entry(record.since()).or_insert(List::EMPTY);
+        self.entries.push_back(list, slot);
+        self.count(key, |counts| counts.delayed += 1);
     }
 
-    /// A key's due jobs that are not chosen, in the order in which they would start.
-    pub(super) fn order_of(&self, key: Key) -> impl Iterator<Item = (Rank, Slot)> {
-        let normal = self.slab.iter(if key == NO_KEY { self.normal } else { List::EMPTY });
-        let normal = normal.map(|(slot, _)| slot).chain(self.key_lists.of(key));
-        let mut normal = normal.map(|slot| (self.indexes.rank(self.entry(slot)), slot)).peekable();
-        let mut ranked = self.indexes.prioritized(key).peekable();
-        iter::from_fn(move || match ranked.peek() {
-            Some(other) => normal.next_if(|plain| plain < other).or_else(|| ranked.next()),
+    fn unpark(&mut self, slot: Slot) {
+        let record = &self.entries[slot].record;
+        let (key, due) = (record.key_slot(), record.since());
+        if record.stage() == Stage::Suspended {
+            self.entries.unlink(&mut self.suspended, slot);
+            return self.count(key, |counts| counts.suspended -= 1);
+        }
+        self.delayed_bytes -= record.options().bytes as u128;
+        let list = self.delayed.get_mut(&due).expect("a delayed job is listed under its time");
+        self.entries.unlink(list, slot);
+        if list.first().is_none() {
+            self.delayed.remove(&due);
+        }
+        self.count(key, |counts| counts.delayed -= 1);
+    }
+
+    fn open_key(&mut self, key: Key, now: Tick) -> Slot {
+        let is_first = self.keys.len() == 0;
+        let slot = self.keys.open(key);
+        if is_first {
+            self.review(UNKEYED, now);
+        }
+        slot
+    }
+
+    #[inline]
+    fn review(&mut self, key: Slot, now: Tick) {
+        if self.keys.len() > 0 {
+            let best = self.first_of(key).map(|slot| &self.entries[slot].record);
+            let best = best.map(|it| (it.rank(self.ranking.aging_step()), it.options().priority));
+            self.keys.review(key, best, now);
+        }
+    }
+
+    /// Counts a permit or a waiter in or out, for the group and for its key.
+    pub(super) fn count_for(&mut self, need: Need, now: Tick, change: impl Fn(&mut Counts)) {
+        if need.key == NO_KEY {
+            return change(&mut self.counts);
+        }
+        let key = self.open_key(need.key, now);
+        self.count(key, change);
+        self.review(key, now);
+    }
+
+    pub(super) fn void_permits(&mut self) {
+        if mem::take(&mut self.counts.permits) != [0; 2] {
+            self.stale_from = Some(0);
+        }
+        self.keys.void_permits();
+    }
+
+    /// The job that the next thread is for.
+    #[inline]
+    pub(super) fn next(&mut self, now: Tick) -> Option<Slot> {
+        while self.keys.contenders() > 0 {
+            let key = self.keys.next(now)?;
+            if self.keys.may_start(key) {
+                return self.first_of(key);
+            }
+            // Its cap has just been lowered.
+            self.review(key, now);
+        }
+        self.first_of(UNKEYED)
+    }
+
+    #[inline]
+    fn first_of(&self, key: Slot) -> Option<Slot> {
+        if self.ranking.has_priorities() {
+            return self.jobs_of(key).next();
+        }
+        self.keys.jobs(key).first()
+    }
+
+    /// A key's due jobs, in the order in which they would start.
+    pub(super) fn jobs_of(&self, key: Slot) -> impl Iterator<Item = Slot> {
+        let rank = |slot: &Slot| Rank::from(self.entries[*slot].record.since());
+        let mut normal = self.entries.iter(self.keys.jobs(key)).peekable();
+        let mut others = self.ranking.of_key(key).peekable();
+        iter::from_fn(move || match others.peek() {
+            Some(other) => {
+                normal.next_if(|it| rank(it) < other.0).or_else(|| Some(others.next()?.1))
+            }
             None => normal.next(),
         })
     }
 
-    pub(super) fn chosen_order(&self) -> impl Iterator<Item = Slot> {
-        self.slab.iter(self.chosen).map(|(slot, _)| slot)
+    /// Takes new settings. Returns an index that is now of no use, and may take long to drop.
+    pub(super) fn configure(&mut self, old: &Limits, new: &Limits) -> Option<Victims> {
+        self.keys.configure(new);
+        self.ranking.set_aging_step(new.aging_step);
+        let victims = Some(Victims::new(new)).filter(|it| !it.lists_the_same_as(&self.victims));
+        let order = |of: &Limits| (of.aging_step, of.max_running_per_key, of.max_queued_per_key);
+        if victims.is_some() || order(old) != order(new) {
+            self.stale_from = Some(0);
+        }
+        victims.map(|victims| mem::replace(&mut self.victims, victims))
+    }
+
+    /// Whether some jobs or keys have yet to follow a change of settings.
+    pub(super) fn is_stale(&self) -> bool {
+        self.stale_from.is_some()
+    }
+
+    /// Has some more of them follow it.
+    pub(super) fn refresh(&mut self, now: Tick) {
+        let Some(from) = self.stale_from else { return };
+        let some = from..from.saturating_add(STEP_LIMIT as Slot / 2);
+        for slot in Vec::from_iter(self.entries.occupied(some.clone())) {
+            let record = &mut self.entries[slot].record;
+            if record.stage() == Stage::Due {
+                let key = record.key_slot();
+                self.victims.set(slot, record, true);
+                self.ranking.rerank(slot, record);
+                self.review(key, now);
+            }
+        }
+        for key in Vec::from_iter(self.keys.within(some.clone())) {
+            self.review(key, now);
+        }
+        self.stale_from =
+            Some(some.end).filter(|&next| next < self.entries.end().max(self.keys.end()));
+    }
+
+    pub(super) fn take_changed_key(&mut self) -> Option<Key> {
+        self.keys.take_changed()
+    }
+
+    pub(super) fn counts(&self) -> &Counts {
+        &self.counts
+    }
+
+    pub(super) fn counts_of(&self, key: Key) -> Counts {
+        self.keys.slot_of(key).map_or_else(Counts::default, |slot| *self.keys.counts(slot))
+    }
+
+    pub(super) fn keys(&self) -> &Keys {
+        &self.keys
+    }
+
+    pub(super) fn victims(&self) -> &Victims {
+        &self.victims
+    }
+
+    /// Due jobs that lack nothing but a thread.
+    #[inline]
+    pub(super) fn backlog(&self) -> usize {
+        self.counts.due - self.keys.blocked().jobs
+    }
+
+    pub(super) fn delayed_bytes(&self) -> u128 {
+        self.delayed_bytes
+    }
+
+    pub(super) fn entry(&self, slot: Slot) -> &Entry<J> {
+        &self.entries[slot]
+    }
+
+    /// The job's record, if it is still in that place.
+    pub(super) fn find(&self, (slot, id): Place) -> Option<&Record> {
+        self.entries.get(slot).filter(|entry| entry.job.id() == id).map(|entry| &entry.record)
+    }
+
+    /// The jobs with a slot in `range`, and whether any may be beyond it.
+    pub(super) fn within(&self, range: Range<Slot>) -> (Vec<Slot>, bool) {
+        (self.entries.occupied(range.clone()).collect(), range.end < self.entries.end())
+    }
+
+    /// About how many due jobs have `priority` or a higher one.
+    pub(super) fn ahead_of(&self, priority: i32) -> usize {
+        self.ranking.at_or_above(priority, self.counts.due)
     }
 
     /// The jobs that are not due, soonest first.
-    pub(super) fn delayed_order(&self) -> impl Iterator<Item = Slot> {
-        self.by_due_time.values().flat_map(|list| self.slab.iter(*list).map(|(slot, _)| slot))
+    pub(super) fn delayed(&self) -> impl Iterator<Item = Slot> {
+        self.delayed.values().flat_map(|list| self.entries.iter(*list))
     }
 
-    /// Some due job, whichever is cheapest to find.
-    pub(super) fn any_due(&self) -> Option<Slot> {
-        self.chosen.first().or(self.normal.first()).or(self.ranked.first())
+    /// The suspended jobs, from the one that has been so longest.
+    pub(super) fn suspended(&self) -> impl Iterator<Item = Slot> {
+        self.entries.iter(self.suspended)
     }
 
-    /// About how many due jobs, other than chosen ones, have `priority` or a higher one.
-    pub(super) fn ahead_of(&self, priority: i32) -> usize {
-        let unchosen = self.due - self.chosen_count;
-        let mut levels = self.levels.range(priority..);
-        let counted: usize = levels.by_ref().take(COUNTED_LEVELS).map(|level| level.1).sum();
-        match levels.next() {
-            Some(_) => unchosen,
-            None if priority > 0 => counted,
-            None => counted + unchosen - self.prioritized,
-        }
+    /// The delayed job that falls due first, and when.
+    pub(super) fn first_delayed(&self) -> Option<(Tick, Slot)> {
+        self.delayed.first_key_value().and_then(|(due, list)| Some((*due, list.first()?)))
     }
 
-    /// The jobs to evict, in order, sparing the `promised` ones that threads are coming for.
-    pub(super) fn eviction_order(
-        &self,
-        victims: Victims,
-        promised: usize,
-    ) -> impl Iterator<Item = Slot> {
-        self.unpromised(self.indexes.eviction_order(victims), promised)
-    }
-
-    /// The job to shed first, sparing the `promised` ones.
-    pub(super) fn first_to_shed(&self, promised: usize) -> Option<Slot> {
-        self.unpromised(self.indexes.shedding_order(), promised).next()
-    }
-
-    fn unpromised(
-        &self,
-        order: impl Iterator<Item = Slot>,
-        promised: usize,
-    ) -> impl Iterator<Item = Slot> {
-        let unchosen = self.order_of(NO_KEY).take(promised.saturating_sub(self.chosen_count));
-        let spared: BTreeSet<Slot> = unchosen.map(|(_, slot)| slot).collect();
-        order.filter(move |slot| !spared.contains(slot))
+    pub(super) fn last_delayed(&self) -> Option<(Tick, Slot)> {
+        self.delayed.last_key_value().and_then(|(due, list)| Some((*due, list.last()?)))
     }
 
     pub(super) fn first_deadline(&self) -> Option<(Tick, Slot)> {
         self.deadlines.first().copied()
     }
 
-    /// The delayed job that falls due first, and when.
-    pub(super) fn first_delayed(&self) -> Option<(Tick, Slot)> {
-        let (due, list) = self.by_due_time.first_key_value()?;
-        Some((*due, list.first()?))
-    }
-
     /// When the job that has been due longest became so.
     pub(super) fn oldest_since(&self) -> Option<Tick> {
-        let heads = [self.normal, self.ranked].into_iter().filter_map(List::first);
-        heads.map(|slot| self.entry(slot).since).min()
+        let plain = self.keys.jobs(UNKEYED).first().map(|slot| self.entries[slot].record.since());
+        plain.into_iter().chain(self.ranking.oldest_since()).min()
     }
+}
 
-    /// Builds a part of the indexes that `limits` will need. Returns whether more is left.
-    pub(super) fn prepare_for(&mut self, limits: &Limits) -> bool {
-        let needs = Needs::of(limits);
-        if needs == self.indexes.needs {
-            return false;
-        }
-        self.next_indexes.take_if(|next| next.0.needs != needs);
-        let next = self.next_indexes.get_or_insert_with(|| Box::new((Indexes::new(needs), 0)));
-        self.indexes_all = true;
-        let (indexes, built) = &mut **next;
-        let end = self.slab.end().min(built.saturating_add(STEP_LIMIT as Slot));
-        for slot in mem::replace(built, end)..end {
-            if let Some(entry) = self.slab.get(slot).filter(|it| !it.delayed && !it.chosen) {
-                indexes.update(slot, entry, true);
-            }
-        }
-        end < self.slab.end()
-    }
-
-    /// Switches to the indexes for `limits`, and returns any that are now of no use.
-    pub(super) fn reindex(&mut self, limits: &Limits) -> Option<Indexes> {
-        while self.prepare_for(limits) {}
-        let mut unused = self.next_indexes.take()?.0;
-        if unused.needs == Needs::of(limits) {
-            mem::swap(&mut self.indexes, &mut unused);
-        }
-        self.indexes_all = self.indexes.cover_plain_jobs();
-        Some(unused)
-    }
-
-    /// Gives a burst's memory back once nothing is due.
-    #[inline]
-    pub(super) fn trim(&mut self) {
-        if self.due == 0 && self.slab.is_oversized(self.delayed) && self.delayed <= STEP_LIMIT {
-            self.move_to_new_slab();
-        }
-    }
-
-    #[cold]
-    fn move_to_new_slab(&mut self) {
-        let mut old = mem::replace(&mut self.slab, Slab::new());
-        (self.delayed, self.key_lists) = (0, KeyLists::new());
-        self.deadlines.clear();
-        for mut list in mem::take(&mut self.by_due_time).into_values() {
-            while let Some(slot) = list.first() {
-                self.push(old.remove(&mut list, slot));
-            }
-        }
-    }
+/// Raises `since` by the nanosecond that keeps the jobs of one moment in their order of arrival.
+#[inline]
+fn order_after(latest: &mut Tick, record: &mut Record) {
+    *latest = record.since().max(latest.saturating_add(1));
+    record.set_since(*latest);
 }

@@ -1,154 +1,298 @@
-//! Whether there is room for a job, and which limit says no.
+//! Whether a group has room for a job, and which limit says no (invariant 3). This only looks.
 
-use super::group::Group;
-use super::{GroupId, Payload, Phase, State, Ticket};
-use crate::model::{Key, Lack, Load, NO_KEY};
+use super::capacity::Capacity;
+use super::entry::{Need, Payload, STEP_LIMIT};
+use super::keys::Counts;
+use super::line::{KeyLoad, Line, Ticket};
+use super::queue::Queue;
+use super::victims::Among;
+use crate::base::slab::Slot;
+use crate::model::{Key, Lack, Limits, Load, NO_KEY, Room};
 
-/// The kind of slot that a job needs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Room {
-    /// A thread or a place in the queue.
-    Any,
-    /// A place in the queue, for a job that cannot start yet.
-    Queue,
+/// What the pool's threads can do for one group now.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Supply {
+    /// How many more slots it may have, whether or not their threads exist yet.
+    pub(super) spare: usize,
+    /// Workers that have no job.
+    pub(super) idle: usize,
+    /// The most jobs that it may run at once, by its own cap and the pool's.
+    pub(super) max_threads: usize,
+    /// Every thread is guaranteed to another lane.
+    pub(super) is_cut_off: bool,
 }
 
-/// All that a job takes up. A permit holds the same.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Need {
-    pub(crate) room: Room,
-    pub(crate) key: Key,
-    pub(crate) bytes: usize,
+pub(super) struct RoomCheck<'a, J, W> {
+    pub(super) limits: &'a Limits,
+    pub(super) queue: &'a Queue<J>,
+    pub(super) capacity: &'a Capacity,
+    pub(super) line: &'a Line<J, W>,
+    pub(super) supply: Supply,
 }
 
-impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
-    /// The kind of slot that a newcomer may take. It passes no waiter that could have used it.
+/// What `DiscardOldest` can do about a lack.
+pub(super) enum Eviction {
+    /// Evicting these ends it.
+    Enough(Vec<Slot>),
+    /// It takes these and more, which is too many for one step.
+    Part(Vec<Slot>),
+    Useless,
+}
+
+impl<J: Payload, W> RoomCheck<'_, J, W> {
+    /// The kind of room that a newcomer may take. It passes no waiter that could have used it.
     #[inline]
-    pub(super) fn find_room(&self, id: GroupId, need: Need) -> Result<Room, Lack> {
-        if need.key == NO_KEY && need.bytes == 0 && self.lanes.guaranteed == 0 {
-            return self.find_slot(id, need.room);
+    pub(super) fn for_newcomer(&self, need: Need) -> Result<Room, Lack> {
+        let is_plain = need.key == NO_KEY && need.bytes == 0 && !need.is_future;
+        if is_plain && self.free_places() > 0 && !self.supply.is_cut_off {
+            return Ok(need.room);
         }
-        self.find_room_within_limits(id, need)
+        let key = self.queue.counts_of(need.key);
+        let room = self.room_for(need, &key);
+        let lack = self.pool_lack(need).or_else(|| self.bytes_lack(need.bytes, Ticket::MAX));
+        let lack = lack.or_else(|| self.place_lack(need, &key)).or_else(|| self.order_lack(need));
+        lack.map_or(Ok(room), Err)
     }
 
-    fn find_room_within_limits(&self, id: GroupId, need: Need) -> Result<Room, Lack> {
-        let group = &self.groups[id];
-        if self.reach(id) == 0 {
-            return Err(Lack::Threads);
-        }
-        group.check_bytes(need.bytes)?;
-        let awaited = Lack::BytesAwaited { limit: group.limits.max_bytes };
-        if need.bytes > 0 && group.keeps_bytes_from(Ticket::MAX) {
-            return Err(awaited);
-        }
-        let room = self.find_place(id, need)?;
-        // Only bytes can have kept an earlier job of its key in the line.
-        if need.key != NO_KEY && group.line.has_waiter_like(need) { Err(awaited) } else { Ok(room) }
+    /// The first waiter for whom there is room, with the kind of room.
+    pub(super) fn for_waiter(&self) -> Option<(Ticket, Need)> {
+        self.line.firsts().find_map(|(ticket, need)| {
+            let key = self.queue.counts_of(need.key);
+            let lack = self.futures_lack(need).or_else(|| self.bytes_lack(need.bytes, ticket));
+            let has_room = lack.or_else(|| self.place_lack(need, &key)).is_none();
+            has_room.then(|| (ticket, Need { room: self.room_for(need, &key), ..need }))
+        })
     }
 
-    /// Leaves bytes and the line aside.
-    pub(super) fn find_place(&self, id: GroupId, need: Need) -> Result<Room, Lack> {
+    /// A job that its key's cap keeps from starting needs a place in the queue.
+    fn room_for(&self, need: Need, key: &Counts) -> Room {
+        if key.is_below(self.cap_of(need.key)) { need.room } else { Room::Queue }
+    }
+
+    pub(super) fn cap_of(&self, key: Key) -> usize {
+        if key == NO_KEY { usize::MAX } else { self.limits.max_running_per_key }
+    }
+
+    fn pool_lack(&self, need: Need) -> Option<Lack> {
+        self.supply.is_cut_off.then_some(Lack::Threads).or_else(|| self.futures_lack(need))
+    }
+
+    pub(super) fn futures_lack(&self, need: Need) -> Option<Lack> {
+        let limit = self.limits.max_futures;
+        (need.is_future && self.capacity.futures() >= limit).then_some(Lack::Futures { limit })
+    }
+
+    /// A key's jobs keep their order. If there is room, only bytes can have kept one in the line.
+    fn order_lack(&self, need: Need) -> Option<Lack> {
+        let is_behind = need.key != NO_KEY && self.line.like(need).next().is_some();
+        is_behind.then_some(Lack::BytesAwaited { limit: self.limits.max_bytes })
+    }
+
+    /// `ticket` is the asker's place in line, and the highest for a newcomer.
+    fn bytes_lack(&self, wanted: usize, ticket: Ticket) -> Option<Lack> {
+        if wanted == 0 {
+            return None;
+        }
+        self.bytes_over_limit(wanted, ticket != Ticket::MAX).or_else(|| self.bytes_awaited(ticket))
+    }
+
+    /// A job above the limit fits while no other holds bytes. If it waits, delayed jobs do not
+    /// count, since one hourly job would keep it out for ever.
+    pub(super) fn bytes_over_limit(&self, wanted: usize, waits: bool) -> Option<Lack> {
+        let (held, limit) = (self.capacity.bytes(), self.limits.max_bytes);
+        let ignored = if waits && wanted > limit { self.queue.delayed_bytes() } else { 0 };
+        let has_no_limit = limit == usize::MAX;
+        let fits = has_no_limit
+            || wanted == 0
+            || held == ignored
+            || held + wanted as u128 <= limit as u128;
+        let held = usize::try_from(held).unwrap_or(usize::MAX);
+        (!fits).then_some(Lack::Bytes { wanted, held, limit })
+    }
+
+    /// The bytes that come free are kept for a waiter from before `ticket`, which would starve
+    /// otherwise. One that also waits for something else holds nobody up (invariant 12).
+    fn bytes_awaited(&self, ticket: Ticket) -> Option<Lack> {
+        let limit = self.limits.max_bytes;
+        let awaits_only_bytes = |need: Need| {
+            let beside_delayed = self.queue.delayed_bytes() + need.bytes as u128;
+            self.bytes_over_limit(need.bytes, true).is_some()
+                && (need.bytes > limit || beside_delayed <= limit as u128)
+                && self.queue.counts_of(need.key).is_below(self.cap_of(need.key))
+                && self.futures_lack(need).is_none()
+        };
+        let mut firsts = self.line.firsts();
+        let is_awaited = firsts.any(|(earlier, need)| earlier < ticket && awaits_only_bytes(need));
+        is_awaited.then_some(Lack::BytesAwaited { limit })
+    }
+
+    fn place_lack(&self, need: Need, key: &Counts) -> Option<Lack> {
+        self.share_lack(need, key).or_else(|| self.queue_lack(need, key))
+    }
+
+    fn queue_lack(&self, need: Need, key: &Counts) -> Option<Lack> {
+        if self.places_lacking(self.room_for(need, key)) == 0 {
+            None
+        } else if self.places_lacking(need.room) == 0 {
+            Some(Lack::KeyRunning { limit: self.cap_of(need.key) })
+        } else {
+            Some(Lack::Room(self.load()))
+        }
+    }
+
+    /// The key's share of the queue does not matter to a job that gets a thread.
+    fn share_lack(&self, need: Need, key: &Counts) -> Option<Lack> {
         if need.key == NO_KEY {
-            return self.find_slot(id, need.room);
+            return None;
         }
-        let group = &self.groups[id];
-        let (key, cap) = (group.keys.get(need.key), group.limits.max_running_per_key);
-        let room = if key.is_below(cap) { need.room } else { Room::Queue };
         // A thread for any job makes up for one more in the queue, but a set limit is exact. Without
         // this, keys would never fill the queue, and so never grow a `QueueFirst` pool.
-        let is_exact = group.limits.max_queued_per_key.is_some();
-        let ahead = group.in_need_of_threads() - if is_exact { 0 } else { group.backlog() };
-        let gets_thread = room == Room::Any && ahead < self.spare_slots(id);
-        match group.key_lack(key.queued(), group.free_places()) {
-            Some(lack) if !gets_thread => Err(lack),
-            _ if room == need.room || self.has_room(id, room) => self.find_slot(id, room),
-            _ if self.has_room(id, need.room) => Err(Lack::KeyRunning { limit: cap }),
-            _ => Err(Lack::Room(self.load(id))),
+        let is_exact = self.limits.max_queued_per_key.is_some();
+        let ahead = self.in_need_of_threads().saturating_sub(if is_exact {
+            0
+        } else {
+            self.queue.backlog()
+        });
+        let gets_thread = self.room_for(need, key) == Room::Any && ahead < self.supply.spare;
+        self.over_share(self.share_used(key, need.room), self.free_places())
+            .filter(|_| !gets_thread)
+    }
+
+    /// A key's delayed jobs count only against more of those, or against a limit that was set.
+    /// Otherwise one hourly job would keep its key out of a busy queue for ever.
+    fn share_used(&self, key: &Counts, room: Room) -> usize {
+        let counts_all = room == Room::Queue || self.limits.max_queued_per_key.is_some();
+        key.places() - if counts_all { 0 } else { key.delayed }
+    }
+
+    fn over_share(&self, queued: usize, free: usize) -> Option<Lack> {
+        match self.limits.max_queued_per_key {
+            Some(limit) => (queued >= limit).then_some(Lack::KeyLimit { limit }),
+            None => (queued >= free.max(1)).then_some(Lack::KeyShare { queued, free }),
         }
     }
 
+    /// Whether the key's latest job got in only because a thread could be had.
+    pub(super) fn is_past_share(&self, key: Key) -> bool {
+        let key = self.queue.counts_of(key);
+        let before = self.share_used(&key, Room::Any).saturating_sub(1);
+        key.due > 0 && self.over_share(before, self.free_places().saturating_add(1)).is_some()
+    }
+
+    pub(super) fn key_load(&self, key: Key) -> KeyLoad {
+        let counts = self.queue.counts_of(key);
+        let queued = [Room::Any, Room::Queue].map(|room| match self.limits.max_queued_per_key {
+            // Below a set limit, delayed jobs must not put a key behind the others for ever.
+            Some(limit) if counts.places() >= limit => usize::MAX,
+            Some(_) => counts.places() - counts.delayed,
+            None => self.share_used(&counts, room),
+        });
+        KeyLoad { queued, is_below_cap: counts.is_below(self.cap_of(key)) }
+    }
+
+    /// Queue capacity in use, by jobs and by permits.
     #[inline]
-    fn find_slot(&self, id: GroupId, room: Room) -> Result<Room, Lack> {
-        if self.has_room(id, room) { Ok(room) } else { Err(Lack::Room(self.load(id))) }
+    pub(super) fn places_used(&self) -> usize {
+        self.queue.counts().places().saturating_sub(self.capacity.held())
     }
 
-    /// Invariant 3.
     #[inline]
-    pub(super) fn has_room(&self, id: GroupId, room: Room) -> bool {
-        let group = &self.groups[id];
-        group.places_used() < group.limits.queue_capacity || self.places_lacking(id, room) == 0
-    }
-
-    /// How many jobs would have to leave the queue for one more to fit.
-    pub(super) fn places_lacking(&self, id: GroupId, room: Room) -> usize {
-        let (group, spare) = (&self.groups[id], self.spare_slots(id));
-        let relieved = match room {
-            Room::Any if group.in_need_of_threads() < spare => return 0,
-            // The pool grows for a due job, so every thread that it may still start counts.
-            Room::Any => spare,
-            // Permits make way by moving from the queue to idle threads.
-            Room::Queue => {
-                let idle = self.threads.count.saturating_sub(self.threads.busy() + group.held);
-                group.in_need_of_threads().min(idle).min(spare)
-            }
-        };
-        (group.places_used() - relieved + 1).saturating_sub(group.limits.queue_capacity)
-    }
-
-    /// Whether a job would start at once, without the queue having to overflow first.
-    pub(crate) fn has_spare_thread(&self, id: GroupId) -> bool {
-        let (group, threads) = (&self.groups[id], &self.threads);
-        let reachable = threads.within_reach().saturating_sub(threads.busy() + threads.held);
-        // After a failed start, only a real job has the pool try again.
-        let is_idle_or_startable = !threads.start_failed || threads.busy() < threads.count;
-        group.phase == Phase::Running
-            && is_idle_or_startable
-            && group.in_need_of_threads()
-                < reachable.max(group.unused_guarantee()).min(self.spare_slots(id))
-    }
-
-    #[cold]
-    pub(super) fn load(&self, id: GroupId) -> Load {
-        let group = &self.groups[id];
-        let narrow = |count: usize| u32::try_from(count).unwrap_or(u32::MAX);
-        let (max_threads, spare) = (self.thread_limit(id), self.spare_slots(id));
-        let taken = group.backlog().min(spare);
-        let own = group.slots() + group.guests + spare;
-        Load {
-            busy: narrow(group.running + group.promised + group.guests + taken),
-            max_threads: narrow(max_threads),
-            queued: narrow(group.queued() - taken),
-            capacity: narrow(group.limits.queue_capacity),
-            permits: narrow(group.line.permits()),
-            other_lanes: narrow(max_threads.saturating_sub(own)),
-        }
-    }
-}
-
-impl<J: Payload, W> Group<J, W> {
     pub(super) fn free_places(&self) -> usize {
         self.limits.queue_capacity.saturating_sub(self.places_used())
     }
 
-    pub(super) fn held_bytes(&self) -> usize {
-        usize::try_from(self.bytes).unwrap_or(usize::MAX)
+    /// Permits whose jobs could take a thread.
+    fn startable_permits(&self) -> usize {
+        self.queue.counts().permits[Room::Any as usize] - self.queue.keys().blocked().permits
     }
 
-    /// Whether the bytes that come free are kept for a waiter from before `ticket`, which would
-    /// starve otherwise. One whose key is at its cap holds nobody up (invariant 12).
-    pub(super) fn keeps_bytes_from(&self, ticket: Ticket) -> bool {
-        let cap = self.limits.max_running_per_key;
-        self.line.firsts().any(|(earlier, need)| {
-            earlier < ticket
-                && self.check_bytes(need.bytes).is_err()
-                && (need.key == NO_KEY || self.keys.get(need.key).is_below(cap))
-        })
+    /// How many permits do not fit in the queue, and so need a slot.
+    #[inline]
+    pub(super) fn excess_permits(&self) -> usize {
+        let excess = self.queue.counts().places().saturating_sub(self.limits.queue_capacity);
+        if excess == 0 { 0 } else { excess.min(self.startable_permits()) }
     }
 
-    /// A job above the limit fits while no other holds bytes.
-    pub(super) fn check_bytes(&self, wanted: usize) -> Result<(), Lack> {
-        let (held, limit) = (self.held_bytes(), self.limits.max_bytes);
-        let fits = wanted == 0 || held == 0 || held.saturating_add(wanted) <= limit;
-        if fits { Ok(()) } else { Err(Lack::Bytes { wanted, held, limit }) }
+    /// The jobs and permits in the queue that a thread could take.
+    pub(super) fn in_need_of_threads(&self) -> usize {
+        (self.queue.backlog() + self.startable_permits()).saturating_sub(self.capacity.held())
+    }
+
+    /// How many jobs would have to leave the queue for one more to fit.
+    fn places_lacking(&self, room: Room) -> usize {
+        let Supply { spare, idle, .. } = self.supply;
+        let relieved = match room {
+            Room::Any if self.in_need_of_threads() < spare => return 0,
+            // The pool grows for a due job, so every thread that it may still start counts.
+            Room::Any => spare,
+            // Permits make way by moving from the queue to idle threads.
+            Room::Queue => {
+                self.in_need_of_threads().min(idle.saturating_sub(self.capacity.held())).min(spare)
+            }
+        };
+        // A thread that goes to a woken future frees no place.
+        let relieved = relieved.saturating_sub(self.queue.counts().woken);
+        (self.places_used().saturating_sub(relieved) + 1).saturating_sub(self.limits.queue_capacity)
+    }
+
+    /// Whether evicting jobs of at most `priority` could end every lack of a newcomer. If not, no
+    /// job may be evicted for it.
+    pub(super) fn eviction_would_help(&self, need: Need, priority: i32) -> bool {
+        let key = self.queue.counts_of(need.key);
+        let lacks = [
+            self.pool_lack(need),
+            self.bytes_over_limit(need.bytes, false),
+            self.bytes_awaited(Ticket::MAX).filter(|_| need.bytes > 0),
+            self.share_lack(need, &key),
+            self.queue_lack(need, &key),
+            self.order_lack(need),
+        ];
+        let mut evictions = lacks.into_iter().flatten().map(|it| self.eviction(need, priority, it));
+        evictions.all(|eviction| !matches!(eviction, Eviction::Useless))
+    }
+
+    pub(super) fn eviction(&self, need: Need, priority: i32, lack: Lack) -> Eviction {
+        let (own, key) = (Among::OfKey(need.key), self.queue.counts_of(need.key));
+        let (among, mut lacking) = match lack {
+            Lack::Room(_) => (Among::All, self.places_lacking(self.room_for(need, &key))),
+            Lack::KeyLimit { limit } => (own, key.places() - limit + 1),
+            // Each one also frees a place.
+            Lack::KeyShare { queued, free } => (own, (queued - free) / 2 + 1),
+            Lack::KeyRunning { .. } => (own, self.places_lacking(Room::Queue)),
+            Lack::Bytes { wanted, held, limit } => {
+                (Among::WithBytes, held - limit.saturating_sub(wanted))
+            }
+            _ => return Eviction::Useless,
+        };
+        let mut victims = Vec::new();
+        for slot in self.queue.victims().among(among, priority) {
+            if victims.len() == STEP_LIMIT {
+                return Eviction::Part(victims);
+            }
+            victims.push(slot);
+            let bytes = self.queue.entry(slot).record.options().bytes;
+            lacking = lacking.saturating_sub(if among == Among::WithBytes { bytes } else { 1 });
+            if lacking == 0 {
+                return Eviction::Enough(victims);
+            }
+        }
+        Eviction::Useless
+    }
+
+    /// How full the group is, for an error's text.
+    pub(super) fn load(&self) -> Load {
+        let narrow = |count: usize| u32::try_from(count).unwrap_or(u32::MAX);
+        let Supply { spare, max_threads, .. } = self.supply;
+        let counts = self.queue.counts();
+        let taken = self.queue.backlog().min(spare);
+        let own = (self.capacity.jobs_under_cap() + self.capacity.held()).saturating_add(spare);
+        Load {
+            busy: narrow(self.capacity.jobs_under_cap() + taken),
+            max_threads: narrow(max_threads),
+            queued: narrow(counts.queued().saturating_sub(taken)),
+            capacity: narrow(self.limits.queue_capacity),
+            permits: narrow(counts.all_permits()),
+            other_lanes: narrow(max_threads.saturating_sub(own)),
+        }
     }
 }

@@ -1,275 +1,197 @@
-//! What a worker does next: run, sleep or exit.
+//! The workers that a pool's groups share: how many there are, and when one starts or retires.
 
-use super::group::Group;
-use super::{Effects, Entry, Expiry, GroupId, Payload, Phase, ROOT, STEP_LIMIT, Standing, State};
+use std::collections::VecDeque;
+
+use super::entry::GroupId;
 use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::Slot;
-use crate::model::{Key, LabelRow, Outcome};
+use crate::model::{Growth, Limits};
 
-/// One stretch of a job on a thread.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Run {
-    pub(crate) group: GroupId,
-    label: LabelRow,
-    priority: i32,
-    pub(crate) key: Key,
-    pub(crate) bytes: usize,
-    pub(crate) due: Tick,
-    pub(crate) started: Tick,
-    /// When its worker was last given to its group.
-    granted: Tick,
+#[derive(Clone, Debug)]
+pub(super) struct Workers {
+    /// Those that run a job, or for which one is in `starting`.
+    busy: usize,
+    /// The jobs that have a thread and wait for any worker to come, oldest first.
+    starting: VecDeque<(GroupId, Slot)>,
+    /// Slots that permits hold.
+    held: usize,
+    /// Includes those still starting, and not those on their way out.
+    count: usize,
+    largest: usize,
+    /// What termination waits for besides jobs and workers: threads that are exiting, callers that
+    /// are starting a thread, and the timer while it runs user code.
+    termination_holds: usize,
+    /// The last start failed. Nothing is retried until the next job arrives.
+    start_failed: bool,
+    /// How many callers want every worker that finds no job to exit.
+    retiring: usize,
+    limits: Limits,
 }
 
-/// Why a worker comes to the pool.
-#[derive(Debug)]
-pub(crate) enum Visit<J> {
-    /// Its thread has started, or it is back from [`Step::ComeBack`].
-    Arrived,
-    /// It was unparked. If it was spinning, `gap` is the time between its last two looks.
-    Woken {
-        idle_since: Tick,
-        gap: Tick,
-    },
-    TimedOut {
-        idle_since: Tick,
-    },
-    Finished(Run, Outcome),
-    /// Its job is not done, and goes to the back of its priority level.
-    Yielded(Run, J),
-}
-
-#[derive(Debug)]
-pub(crate) enum Step<J> {
-    Run(Run, J),
-    Sleep {
-        idle_since: Tick,
-        until: Tick,
-        spin: bool,
-    },
-    /// It has removed jobs to resolve first. Their destructors may be slow, and as a sleeper it
-    /// would meanwhile take a wake-up that another could have answered (invariant 5).
-    ComeBack,
-    /// The worker holds termination up until it calls `release_termination_holds(1)`.
-    Exit,
-}
-
-impl<J: Payload, P: Clone + PartialEq, W> State<J, P, W> {
-    /// Reports on the last job and takes the next in one step, so that the slot is free and the
-    /// job counted before its handle resolves (invariant 6).
-    #[inline]
-    pub(crate) fn visit(&mut self, worker: &P, visit: Visit<J>, now: Tick) -> Step<J> {
-        self.set_time(now);
-        let threads = &mut self.threads;
-        let mut idle_since = now;
-        match visit {
-            Visit::Arrived => threads.largest = threads.largest.max(threads.count),
-            Visit::Woken { idle_since: since, gap } => {
-                idle_since = since;
-                threads.idle.end_search(gap, now);
-            }
-            Visit::TimedOut { idle_since: since } => {
-                idle_since = since;
-                if !threads.idle.leave(worker) {
-                    // Its unpark is on the way. Taking it here keeps a later sleep from ending early.
-                    return Step::Sleep { idle_since, until: NEVER, spin: false };
-                }
-            }
-            Visit::Finished(run, outcome) => {
-                self.groups[run.group].count_end(&run, outcome, now);
-                self.free_worker(run, now);
-            }
-            Visit::Yielded(run, job) => {
-                // It trades its thread for the place of the job that takes it, so nothing overflows.
-                let group = &mut self.groups[run.group];
-                group.ledger.stopped(run.label, run.started, now);
-                let deadline = job.deadline();
-                group.enqueue(Entry { deadline, ..run.entry_for(job, now) }, now);
-                self.arm_timer(run.group, deadline);
-                self.free_worker(run, now);
-            }
-        }
-        let step = self.next_step(worker, idle_since, now);
-        self.threads.wake_for_promises(&mut self.effects);
-        step
-    }
-
-    /// A shortcut for `visit` with plain jobs queued, where the slot would only be freed and promised to the same
-    /// group again. It turns `run` into the next job's and has no effects, or else it does nothing.
-    #[inline(always)]
-    pub(crate) fn run_next(&mut self, run: &mut Run, outcome: Outcome, now: Tick) -> Option<J> {
-        let (group, threads) = (&mut self.groups[run.group], &mut self.threads);
-        let is_simple = ((group.held | group.line.len()) == 0)
-            & !group.may_shed_for_leavers(now)
-            & !group.keys.are_in_use()
-            & (threads.count <= threads.limits.max_threads);
-        let keeps_slot = self.lanes.count == 0
-            || self.lanes.lets_keep_slot(group, threads, now.saturating_sub(run.granted));
-        let next = (is_simple & keeps_slot).then(|| group.queue.pop_plain())??;
-        if group.promised > group.queue.due() {
-            // The worker that was coming for it finds nothing, or a later job.
-            group.promised -= 1;
-            threads.promises.pop_back();
-        } else {
-            self.loans.note_start(run.group, group, now);
-        }
-        group.count_end(run, outcome, now);
-        threads.idle.note_next_job();
-        let (next, job) = group.begin_run(run.group, next, now);
-        *run = Run { granted: run.granted, ..next };
-        self.touch(run.group);
-        Some(job)
-    }
-
-    #[inline]
-    fn free_worker(&mut self, run: Run, now: Tick) {
-        let group = &mut self.groups[run.group];
-        group.running -= 1;
-        group.count_for(run.key, now, |it| it.running -= 1);
-        self.threads.running -= 1;
-        self.dispatch(run.group);
-        self.check_idle(run.group);
-        if self.threads.promises.is_empty() {
-            self.threads.idle.note_last_job(run.started, now.saturating_sub(run.started));
-        } else {
-            self.threads.idle.note_next_job();
+impl Workers {
+    pub(super) fn new(limits: Limits) -> Self {
+        Self {
+            busy: 0,
+            starting: VecDeque::new(),
+            held: 0,
+            count: 0,
+            largest: 0,
+            termination_holds: 0,
+            start_failed: false,
+            retiring: 0,
+            limits,
         }
     }
 
-    #[inline]
-    fn next_step(&mut self, worker: &P, idle_since: Tick, now: Tick) -> Step<J> {
-        // Only a worker within the limit takes a job (invariant 3).
-        if self.threads.count > self.threads.limits.max_threads {
-            return self.retire();
-        }
-        while let Some(&id) = self.threads.promises.front() {
-            let group = &mut self.groups[id];
-            let removed = self.effects.removed.len();
-            if removed >= STEP_LIMIT {
-                return Step::ComeBack;
-            }
-            if group.limits.shed_target != NEVER {
-                group.shed(now, &mut self.effects);
-            }
-            let slot = group.queue.next().expect("a promise is for a due job");
-            let started = match group.too_late(slot, now) {
-                Some(cause) => {
-                    group.fail(slot, cause, now, &mut self.effects);
-                    None
-                }
-                None => group.start_or_expire(id, slot, now, &mut self.effects),
-            };
-            if started.is_some() {
-                (group.promised, group.running) = (group.promised - 1, group.running + 1);
-                self.threads.promises.pop_front();
-                self.threads.running += 1;
-            }
-            if self.effects.removed.len() > removed {
-                self.dispatch(id);
-                self.check_idle(id);
-            }
-            if let Some((run, job)) = started {
-                return Step::Run(run, job);
-            }
-        }
-        let until = self.threads.retires_at(idle_since);
-        if self.groups[ROOT].phase > Phase::Draining || until <= now {
-            return self.retire();
-        }
-        if !self.effects.removed.is_empty() {
-            return Step::ComeBack;
-        }
-        let threads = &mut self.threads;
-        let spin = threads.idle.push(worker.clone(), idle_since, threads.limits.spin, now);
-        Step::Sleep { idle_since, until, spin }
+    /// Returns whether sleepers have to work out anew when they retire.
+    pub(super) fn configure(&mut self, limits: Limits) -> bool {
+        let retirement =
+            |of: &Limits| (of.core_threads, of.max_threads, of.keep_alive, of.core_timeout);
+        retirement(&std::mem::replace(&mut self.limits, limits)) != retirement(&limits)
     }
 
-    /// Between a call with true and one with false, a worker that finds no job exits.
-    pub(crate) fn retire_idle_workers(&mut self, begin: bool) {
-        if begin {
-            self.threads.retiring += 1;
-            self.threads.idle.wake_all(&mut self.effects);
-        } else {
-            self.threads.retiring -= 1;
+    pub(super) fn count(&self) -> usize {
+        self.count
+    }
+
+    pub(super) fn largest(&self) -> usize {
+        self.largest.max(self.count)
+    }
+
+    pub(super) fn busy(&self) -> usize {
+        self.busy
+    }
+
+    pub(super) fn idle(&self) -> usize {
+        self.count.saturating_sub(self.busy)
+    }
+
+    pub(super) fn max(&self) -> usize {
+        self.limits.max_threads
+    }
+
+    /// How many of `max_threads` no group has, whether or not their threads exist yet.
+    pub(super) fn free_slots(&self) -> usize {
+        self.max().saturating_sub(self.busy + self.held)
+    }
+
+    /// How many threads the pool has or would start, for jobs that could also be queued.
+    pub(super) fn within_reach(&self) -> usize {
+        match self.limits.growth {
+            Growth::ThreadsFirst => self.max(),
+            Growth::QueueFirst => self.count.max(self.limits.core_threads).max(1),
         }
     }
 
-    fn retire(&mut self) -> Step<J> {
-        let threads = &mut self.threads;
-        threads.largest = threads.largest.max(threads.count);
-        threads.count -= 1;
-        threads.termination_holds += 1;
-        Step::Exit
-    }
-}
-
-impl Run {
-    /// The entry with which a job that yields goes back into the queue.
-    fn entry_for<J>(&self, job: J, now: Tick) -> Entry<J> {
-        let Self { key, bytes, priority, label, .. } = *self;
-        Entry {
-            key,
-            bytes,
-            priority,
-            label,
-            standing: Standing::Kept,
-            expiry: Expiry::Deadline,
-            ..Entry::plain(job, now)
-        }
-    }
-}
-
-impl<J: Payload, W> Group<J, W> {
-    #[inline(always)]
-    pub(super) fn count_end(&mut self, run: &Run, outcome: Outcome, now: Tick) {
-        self.ledger.stopped(run.label, run.started, now);
-        self.ledger.settled(run.label, outcome);
-        self.bytes -= run.bytes as u128;
-        if let Some(patience) = &mut self.patience {
-            patience.note_finished(
-                now.saturating_sub(run.started),
-                now.saturating_sub(run.due),
-                now,
-            );
-        }
+    /// How many more jobs could have a thread without a queue having to overflow.
+    pub(super) fn slots_within_reach(&self) -> usize {
+        self.within_reach().saturating_sub(self.busy + self.held)
     }
 
-    #[inline]
-    pub(super) fn start_or_expire<P>(
-        &mut self,
-        id: GroupId,
-        slot: Slot,
-        now: Tick,
-        effects: &mut Effects<J, P, W>,
-    ) -> Option<(Run, J)> {
-        // The timer thread may be late, or missing.
-        if self.queue.entry(slot).deadline <= now {
-            self.expire(slot, now, effects);
-            return None;
-        }
-        Some(self.start(id, slot, now))
+    pub(super) fn is_below_core(&self) -> bool {
+        self.count < self.limits.core_threads
     }
 
-    #[inline(always)]
-    fn start(&mut self, group: GroupId, slot: Slot, started: Tick) -> (Run, J) {
-        let entry = self.queue.remove(slot);
-        let Entry { key, delayed, chosen, .. } = entry;
-        if !chosen {
-            self.count_for(key, started, |it| {
-                if delayed {
-                    it.remove_delayed(key)
-                } else {
-                    it.due -= 1
-                }
-                it.running += 1;
-            });
-        }
-        self.begin_run(group, entry, started)
+    /// As in the JDK, each new job starts a thread then, even while others are idle.
+    pub(super) fn starts_for_each_job(&self) -> bool {
+        self.limits.growth == Growth::QueueFirst && self.is_below_core()
     }
 
-    #[inline(always)]
-    fn begin_run(&mut self, group: GroupId, entry: Entry<J>, started: Tick) -> (Run, J) {
-        let Entry { job, since: due, priority, label, key, bytes, .. } = entry;
-        self.ledger.started(label, due, started);
-        (Run { group, label, priority, key, bytes, due, started, granted: started }, job)
+    /// Whether a thread may be started for a job. For one that `is_urgent`, the growth order does
+    /// not matter.
+    pub(super) fn may_grow(&self, is_urgent: bool) -> bool {
+        let may_try = !self.start_failed || self.count == 0;
+        may_try && self.count < self.max() && (is_urgent || self.count < self.within_reach())
+    }
+
+    pub(super) fn start_failed(&self) -> bool {
+        self.start_failed
+    }
+
+    /// Counts a thread that the step's caller starts, and gives that caller a termination hold.
+    pub(super) fn start(&mut self) {
+        self.count += 1;
+        self.termination_holds += 1;
+    }
+
+    /// A thread has really started.
+    pub(super) fn note_arrival(&mut self) {
+        self.largest = self.largest();
+    }
+
+    /// Takes back threads that will never serve, and gives the caller a termination hold.
+    pub(super) fn roll_back(&mut self, count: usize) {
+        self.count -= count;
+        self.termination_holds += 1;
+        self.start_failed = true;
+    }
+
+    pub(super) fn allow_start(&mut self) {
+        self.start_failed = false;
+    }
+
+    /// When a worker that has been idle since then exits.
+    pub(super) fn retires_at(&self, idle_since: Tick) -> Tick {
+        let may_retire = self.limits.core_timeout || self.count > self.limits.core_threads;
+        if may_retire { idle_since.saturating_add(self.limits.keep_alive) } else { NEVER }
+    }
+
+    pub(super) fn set_retiring(&mut self, begins: bool) {
+        self.retiring = if begins { self.retiring + 1 } else { self.retiring - 1 };
+    }
+
+    pub(super) fn are_retiring(&self) -> bool {
+        self.retiring > 0
+    }
+
+    /// Counts a worker out. It gets a termination hold for the rest of its life.
+    pub(super) fn retire(&mut self) {
+        self.largest = self.largest();
+        self.count -= 1;
+        self.termination_holds += 1;
+    }
+
+    pub(super) fn assign(&mut self, id: GroupId, slot: Slot) {
+        self.busy += 1;
+        self.starting.push_back((id, slot));
+        debug_assert!(self.busy <= self.count.min(self.max()), "invariant 3");
+    }
+
+    /// Takes a starting job's thread away. This looks at no more jobs than there are threads.
+    pub(super) fn unassign(&mut self, id: GroupId, slot: Slot) {
+        let position = self.starting.iter().rposition(|&job| job == (id, slot));
+        self.starting.remove(position.expect("a starting job is listed"));
+        self.busy -= 1;
+    }
+
+    pub(super) fn starting(&self) -> &VecDeque<(GroupId, Slot)> {
+        &self.starting
+    }
+
+    /// A worker takes the first starting job, and stays busy.
+    pub(super) fn take_starting(&mut self) {
+        self.starting.pop_front();
+    }
+
+    /// A worker has ended its job.
+    pub(super) fn free(&mut self) {
+        self.busy -= 1;
+    }
+
+    /// The permits of one group held `old` slots, and now hold `new`.
+    pub(super) fn note_held(&mut self, old: usize, new: usize) {
+        self.held = self.held + new - old;
+    }
+
+    pub(super) fn hold_termination(&mut self) {
+        self.termination_holds += 1;
+    }
+
+    pub(super) fn release_termination_holds(&mut self, count: usize) {
+        self.termination_holds -= count;
+    }
+
+    pub(super) fn are_gone(&self) -> bool {
+        self.count + self.termination_holds == 0
     }
 }

@@ -2,14 +2,12 @@
 
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
 
 use super::cancellation::interrupt;
-use super::header::{ABORTED, HELD};
-use super::{Job, JoinHandle, current_pool, discard};
-use crate::model::{Cause, JobId, JoinError, Outcome};
+use super::header::{ABORTED, PENDING};
+use super::{Job, current_pool, discard};
+use crate::model::{Cause, JobId, Outcome};
 
 /// Keeps the job from starting, or sets its token if it has. A queued job is counted as `outcome`.
 ///
@@ -20,7 +18,7 @@ pub(crate) fn withdraw(job: &Arc<dyn Job>, outcome: Outcome) {
     if header.is_done() {
         return;
     }
-    if header.set_and_probe(ABORTED, HELD) {
+    if header.set_and_probe(ABORTED, PENDING) {
         discard(Arc::clone(job), Cause::Aborted);
     } else if !current_pool(&**job).cancel(header, outcome) {
         interrupt(&**job);
@@ -62,7 +60,7 @@ impl AbortHandle {
         Self { target: Target::Other(work) }
     }
 
-    /// As [`JoinHandle::abort`].
+    /// As [`JoinHandle::abort`](crate::JoinHandle::abort).
     ///
     /// ```
     /// offlane::spawn_blocking(|| ()).abort_handle().abort();
@@ -111,73 +109,3 @@ impl fmt::Debug for AbortHandle {
 
 impl UnwindSafe for AbortHandle {}
 impl RefUnwindSafe for AbortHandle {}
-
-/// A [`JoinHandle`] that aborts its job when dropped. It derefs to the handle, for `id`, `abort`
-/// and the rest.
-///
-/// ```
-/// # #[tokio::main] async fn main() {
-/// use std::time::Duration;
-///
-/// let job = offlane::spawn_blocking(|| offlane::CancellationToken::current().sleep(Duration::MAX));
-/// // Giving up drops the handle, which ends the job's sleep.
-/// assert!(tokio::time::timeout(Duration::from_millis(1), job.abort_on_drop()).await.is_err());
-/// # }
-/// ```
-#[must_use = "dropping it aborts the job"]
-pub struct AbortOnDrop<T> {
-    /// Emptied only by `detach`.
-    handle: Option<JoinHandle<T>>,
-}
-
-const NOT_DETACHED: &str = "`detach` consumes the guard";
-
-impl<T> AbortOnDrop<T> {
-    pub(super) fn new(handle: JoinHandle<T>) -> Self {
-        Self { handle: Some(handle) }
-    }
-
-    /// Gives the plain handle back, so that the job runs on if that is dropped.
-    ///
-    /// ```
-    /// let pool = offlane::Builder::single().build()?;
-    /// let guard = pool.job().delay(std::time::Duration::from_secs(3600)).submit(|| ()).abort_on_drop();
-    /// drop(guard.detach());
-    /// assert_eq!(pool.stats().queued, 1);
-    /// # Ok::<(), offlane::BuildError>(())
-    /// ```
-    pub fn detach(mut self) -> JoinHandle<T> {
-        self.handle.take().expect(NOT_DETACHED)
-    }
-}
-
-impl<T> std::ops::Deref for AbortOnDrop<T> {
-    type Target = JoinHandle<T>;
-
-    fn deref(&self) -> &JoinHandle<T> {
-        self.handle.as_ref().expect(NOT_DETACHED)
-    }
-}
-
-impl<T> Future for AbortOnDrop<T> {
-    type Output = Result<T, JoinError>;
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        Pin::new(self.handle.as_mut().expect(NOT_DETACHED)).poll(cx)
-    }
-}
-
-impl<T> Drop for AbortOnDrop<T> {
-    fn drop(&mut self) {
-        if let Some(handle) = &mut self.handle {
-            handle.leave();
-            handle.abort();
-        }
-    }
-}
-
-impl<T> fmt::Debug for AbortOnDrop<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("AbortOnDrop").field(&**self).finish()
-    }
-}

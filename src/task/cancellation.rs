@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::header::{HAS_DEADLINE, INTERRUPTED, TOKEN_TAKEN};
 use super::{Header, Job, current};
-use crate::base::clock::{Clock, NEVER};
+use crate::base::clock::{Clock, NEVER, Tick};
 use crate::base::parker::Parker;
 use crate::base::sync::Mutex;
 use crate::model::JobId;
@@ -16,23 +16,36 @@ use crate::model::JobId;
 /// Sets the job's token and ends its sleeps.
 pub(super) fn interrupt(job: &dyn Job) {
     job.header().set(INTERRUPTED);
+    wake_sleepers(job);
+}
+
+pub(super) fn wake_sleepers(job: &dyn Job) {
     let mut sleepers = Vec::new();
     job.with_extras(&mut |extras| sleepers = std::mem::take(&mut extras.sleepers));
     sleepers.iter().for_each(|sleeper| sleeper.unpark());
 }
 
-/// Has the job's token count as set from `deadline` on.
-pub(crate) fn set_deadline(job: &dyn Job, deadline: Instant) {
-    job.with_extras(&mut |extras| extras.deadline = Some(deadline));
-    job.header().set(HAS_DEADLINE);
+/// Blocks until `wake_sleepers` or `deadline`. `is_over` is asked once this thread can be woken.
+pub(super) fn sleep_unless(
+    job: &dyn Job,
+    clock: &Clock,
+    deadline: Tick,
+    is_over: impl FnOnce() -> bool,
+) {
+    let parker = Arc::new(Parker::new());
+    job.with_extras(&mut |extras| extras.sleepers.push(Arc::clone(&parker)));
+    if !is_over() {
+        parker.park_until(clock, deadline);
+    }
+    job.with_extras(&mut |extras| extras.sleepers.retain(|sleeper| !Arc::ptr_eq(sleeper, &parker)));
 }
 
-pub(crate) fn deadline_of(job: &dyn Job) -> Option<Instant> {
+fn deadline_of(job: &dyn Job) -> Tick {
     let mut deadline = None;
     if job.header().has(HAS_DEADLINE) {
         job.with_extras(&mut |extras| deadline = extras.deadline);
     }
-    deadline
+    deadline.unwrap_or(NEVER)
 }
 
 /// The running jobs that have asked for their token, for `shutdown_now` to reach.
@@ -43,7 +56,7 @@ pub(crate) struct Tokens(Mutex<(bool, JobsById)>);
 type JobsById = BTreeMap<JobId, Arc<dyn Job>>;
 
 impl Tokens {
-    fn add(&self, job: &Arc<dyn Job>) {
+    pub(crate) fn add(&self, job: &Arc<dyn Job>) {
         let (stopped, jobs) = &mut *self.0.lock();
         if *stopped {
             job.header().set(INTERRUPTED);
@@ -94,7 +107,7 @@ impl Tokens {
 pub struct CancellationToken {
     job: Option<Arc<dyn Job>>,
     /// The token reads the clock itself, so that it is on time without the pool's timer.
-    deadline: Option<Instant>,
+    deadline: Tick,
 }
 
 impl CancellationToken {
@@ -107,11 +120,11 @@ impl CancellationToken {
         let frame = current::innermost();
         if let Some((job, Some(pool))) = &frame {
             if !job.header().set_and_probe(TOKEN_TAKEN, TOKEN_TAKEN) {
-                pool.common().tokens.add(job);
+                pool.watch_token(job);
             }
         }
         let job = frame.map(|frame| frame.0);
-        Self { deadline: job.as_deref().and_then(deadline_of), job }
+        Self { deadline: job.as_deref().map_or(NEVER, deadline_of), job }
     }
 
     /// Whether the job has been asked to stop. Cheap enough for an inner loop.
@@ -127,7 +140,7 @@ impl CancellationToken {
     #[inline]
     pub fn is_cancelled(&self) -> bool {
         self.job.as_ref().is_some_and(|job| job.header().has(INTERRUPTED))
-            || self.deadline.is_some_and(|deadline| deadline <= Instant::now())
+            || (self.deadline != NEVER && self.deadline <= Clock::default().now())
     }
 
     /// Sleeps for `span` and returns true, or returns false as soon as the token is set.
@@ -142,16 +155,12 @@ impl CancellationToken {
             std::thread::sleep(span);
             return true;
         };
-        let parker = Arc::new(Parker::new());
-        job.with_extras(&mut |extras| extras.sleepers.push(Arc::clone(&parker)));
-        if !self.is_cancelled() {
-            let clock = Clock::default();
-            let deadline = self.deadline.map_or(NEVER, |deadline| clock.tick_at(deadline));
-            parker.park_until(&clock, clock.after(span).min(deadline));
+        let clock = Clock::default();
+        let until = clock.after(span).min(self.deadline);
+        // The wake-up of a future ends a sleep on its thread too, which then goes on.
+        while !self.is_cancelled() && clock.now() < until {
+            sleep_unless(&**job, &clock, until, || self.is_cancelled());
         }
-        job.with_extras(&mut |extras| {
-            extras.sleepers.retain(|sleeper| !Arc::ptr_eq(sleeper, &parker))
-        });
         !self.is_cancelled()
     }
 }

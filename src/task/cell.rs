@@ -7,50 +7,23 @@
 //! worker still counts as busy, and is published only once the pool has freed the job's slot.
 
 use std::mem;
-use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::task::Waker;
-use std::time::Instant;
 
-use super::header::{DETACHED, DONE, NO_HOLD, POLLED, WATCHED};
+use super::header::{
+    DETACHED, DONE, DROPS_ELSEWHERE, HAS_DEADLINE, NO_HOLD, POLLED, SUSPENDED, WATCHED, WOKEN,
+};
+use super::job::Extras;
 use super::nesting::shallow;
 use super::run::Task;
-use super::{Header, RunContext, Runtime, Scheduler, SubmitContext, Work, current_pool, on_thread};
+use super::{
+    Common, Header, Job, Progress, Ran, RunContext, Runtime, Scheduler, SubmitContext, Wakeup,
+    Work, current_pool, on_thread,
+};
+use crate::base::clock::NEVER;
 use crate::base::contain::{PanicPayload, catch, contain, drop_contained};
-use crate::base::parker::Parker;
 use crate::base::sync::Mutex;
-use crate::model::{Cause, ErrorKind, JoinError, Origin, Outcome};
-
-pub(crate) trait Job: Send + Sync {
-    fn header(&self) -> &Header;
-
-    /// Whether it may go back to the queue after it has started.
-    fn can_yield(&self) -> bool;
-
-    /// Its submitter's, while the work is in the cell. It is no hold.
-    fn runtime(&self) -> Runtime;
-
-    /// Takes or gives up the hold on its runtime, while the work is in the cell.
-    fn set_hold(&self, held: bool);
-
-    /// Runs the work and stores its result, unpublished. Returns `None` if it yields. Its hold lasts
-    /// to the end of the caller's [`on_thread::scope`].
-    fn run(&self, run: &RunContext<'_>) -> Option<Outcome>;
-
-    /// Drops the work and resolves the handle, unless someone else has taken the work.
-    fn discard(&self, cause: Cause);
-
-    /// `discard` in the other order. What it returns drops the work and wakes the handle's task.
-    fn resolve_first(self: Arc<Self>, cause: Cause) -> Option<Box<dyn FnOnce()>>;
-
-    fn publish(&self) -> Wakeup;
-
-    /// `edit` runs under the cell's lock.
-    fn with_extras(&self, edit: &mut dyn FnMut(&mut Extras));
-
-    /// Has `waker` woken at publication. Returns true instead if that has happened.
-    fn register(&self, waker: &Waker) -> bool;
-}
+use crate::model::{Cause, ErrorKind, JoinError, Options, Outcome};
 
 pub(super) trait Join<T>: Job {
     /// Moves the published result into `into`. An out-parameter saves a copy of a large result.
@@ -68,39 +41,27 @@ pub(super) trait Join<T>: Job {
     fn into_job(self: Arc<Self>) -> Arc<dyn Job>;
 }
 
-/// What few jobs need, kept out of line.
-#[derive(Default)]
-pub(crate) struct Extras {
-    pub(super) moved_to: Option<Arc<dyn Scheduler>>,
-    pub(super) deadline: Option<Instant>,
-    /// Threads in `CancellationToken::sleep`.
-    pub(super) sleepers: Vec<Arc<Parker>>,
-}
-
-/// The rest of publishing. It is user code, and can wait until the worker has let go of the cell,
-/// so that the handle's thread frees it.
-#[must_use]
-#[derive(Default)]
-pub(crate) struct Wakeup {
-    waker: Option<Waker>,
-}
-
-impl Wakeup {
-    #[inline]
-    pub(crate) fn fire(&mut self) {
-        if let Some(waker) = self.waker.take() {
-            contain(|| waker.wake());
-        }
-    }
+struct Failure {
+    cause: Cause,
+    /// Kept only for a panic, whose payload and hook are user code too.
+    runtime: Runtime,
 }
 
 enum Stage<W: Work> {
     Pending(W, SubmitContext, Runtime),
     /// It keeps the runtime only for a value that has a destructor to run in that context.
     Value(W::Stored, Runtime),
-    /// And here only for a panic, whose payload and hook are user code too.
-    Failed(Cause, Runtime),
+    /// Boxed, or every job would be as large as the largest cause.
+    Failed(Box<Failure>),
     Empty,
+}
+
+impl<W: Work> Stage<W> {
+    fn failed(cause: Cause) -> Self {
+        let runtime =
+            if let Cause::Panicked(_) = cause { Runtime::current() } else { Runtime::default() };
+        Self::Failed(Box::new(Failure { cause, runtime }))
+    }
 }
 
 struct Body<W: Work> {
@@ -111,23 +72,35 @@ struct Body<W: Work> {
 
 pub(crate) struct Cell<W: Work> {
     header: Header,
+    pool: Arc<dyn Scheduler>,
     body: Mutex<Body<W>>,
 }
 
 impl<W: Work> Cell<W> {
-    /// Captures the calling thread's context.
+    /// Captures the calling thread's context. `common` is that of `pool`.
     #[inline]
     pub(crate) fn new(
         pool: Arc<dyn Scheduler>,
-        origin: Origin,
-        with_span: bool,
-        (runtime, flags): (Runtime, u32),
+        common: &Common,
+        options: &Options,
         work: W,
     ) -> Arc<Self> {
-        let context = SubmitContext::capture(&pool.common().contexts, with_span);
-        let header = Header::new(pool, origin, runtime.id(), flags);
-        let stage = Stage::Pending(work, context, runtime);
-        Arc::new(Self { header, body: Mutex::new(Body { waker: None, extras: None, stage }) })
+        let context = SubmitContext::capture(&common.contexts, options.with_span);
+        // Any other job gets its hold when it is submitted, or as it starts.
+        let holds = options.holds_runtime && options.is_prompt() && !common.is_daemon;
+        let runtime = if holds { Runtime::hold_current() } else { Runtime::current() };
+        let deadline = Some(options.deadline).filter(|&deadline| deadline != NEVER);
+        let flags = [
+            (NO_HOLD, !options.holds_runtime),
+            (DROPS_ELSEWHERE, options.drops_elsewhere),
+            (HAS_DEADLINE, deadline.is_some()),
+        ];
+        let flags =
+            flags.into_iter().fold(0, |all, (flag, is_set)| if is_set { all | flag } else { all });
+        let header = Header::new(options.origin.location, runtime.id(), flags);
+        let extras = deadline.map(|_| Box::new(Extras { deadline, ..Extras::default() }));
+        let body = Body { waker: None, extras, stage: Stage::Pending(work, context, runtime) };
+        Arc::new(Self { header, pool, body: Mutex::new(body) })
     }
 
     #[inline(always)]
@@ -155,16 +128,16 @@ impl<W: Work> Cell<W> {
     }
 
     /// Names the pool that had the job last.
-    fn error(&self, cause: Cause) -> JoinError {
+    pub(crate) fn error(&self, cause: Cause) -> JoinError {
         JoinError::new(self.header.id, &current_pool(self).common().name, cause)
     }
 
     /// Disposes of a result that no handle will deliver.
     #[inline(never)]
     fn abandon(&self, finished: Stage<W>) {
-        match (finished, &self.header.pool.common().unawaited_panic) {
-            (Stage::Failed(panic @ Cause::Panicked(_), _), Some(hook)) => {
-                contain(|| hook(self.error(panic)));
+        match (finished, &self.pool.common().unawaited_panic) {
+            (Stage::Failed(failure), Some(hook)) if matches!(failure.cause, Cause::Panicked(_)) => {
+                contain(|| hook(self.error(failure.cause)));
             }
             (finished, _) => drop_contained(finished),
         }
@@ -185,7 +158,7 @@ impl<W: Work> Cell<W> {
     fn deliver(&self, finished: Stage<W>, into: &mut Option<Result<W::Output, JoinError>>) {
         match finished {
             Stage::Value(stored, _) => *into = Some(Ok(W::unpack(stored))),
-            Stage::Failed(cause, _) => *into = Some(Err(self.error(cause))),
+            Stage::Failed(failure) => *into = Some(Err(self.error(failure.cause))),
             _ => {}
         }
     }
@@ -212,19 +185,19 @@ struct Call<'a, W: Work> {
 
 impl<W: Work> Task for Call<'_, W> {
     #[inline]
-    fn call(&mut self) -> Result<Option<Outcome>, PanicPayload> {
+    fn call(&mut self) -> Result<Ran, PanicPayload> {
         let work = self.work.take().expect("a run calls its task once");
-        match catch(|| work.call())? {
-            ControlFlow::Break(stored) => {
+        let (rest, ran) = match catch(|| work.call())? {
+            Progress::Done(stored) => {
                 let kept = mem::needs_drop::<W::Stored>().then(|| mem::take(&mut self.runtime));
                 self.cell.store(Stage::Value(stored, kept.unwrap_or_default()));
-                Ok(Some(Outcome::Completed))
+                return Ok(Ran::Done(Outcome::Completed));
             }
-            ControlFlow::Continue(rest) => {
-                self.work = Some(rest);
-                Ok(None)
-            }
-        }
+            Progress::Yield(rest) => (rest, Ran::Yielded),
+            Progress::Suspend(rest) => (rest, Ran::Suspended),
+        };
+        self.work = Some(rest);
+        Ok(ran)
     }
 
     fn fail(&mut self, mut cause: Cause) {
@@ -232,11 +205,10 @@ impl<W: Work> Task for Call<'_, W> {
             match cause {
                 // As in tokio. A rejection stays a rejection, so that its caller can still retry.
                 Cause::Aborted => cause = Cause::panicked(payload),
-                _ => self.cell.abandon(Stage::Failed(Cause::panicked(payload), Runtime::default())),
+                _ => self.cell.abandon(Stage::failed(Cause::panicked(payload))),
             }
         }
-        let kept = matches!(cause, Cause::Panicked(_)).then(Runtime::current);
-        self.cell.store(Stage::Failed(cause, kept.unwrap_or_default()));
+        self.cell.store(Stage::failed(cause));
     }
 }
 
@@ -244,6 +216,10 @@ impl<W: Work> Job for Cell<W> {
     #[inline]
     fn header(&self) -> &Header {
         &self.header
+    }
+
+    fn first_pool(&self) -> &Arc<dyn Scheduler> {
+        &self.pool
     }
 
     fn can_yield(&self) -> bool {
@@ -258,6 +234,7 @@ impl<W: Work> Job for Cell<W> {
     }
 
     fn set_hold(&self, held: bool) {
+        let held = held && !self.header.has(NO_HOLD) && !current_pool(self).common().is_daemon;
         let unheld = match &self.body.lock().stage {
             Stage::Pending(.., runtime) if runtime.is_held() != held => runtime.unheld(),
             _ => return,
@@ -268,11 +245,15 @@ impl<W: Work> Job for Cell<W> {
         }
     }
 
-    fn run(&self, run: &RunContext<'_>) -> Option<Outcome> {
+    fn run(&self, run: &RunContext<'_>) -> Ran {
         let (work, mut context, mut runtime) =
             self.take_work().expect("nobody else takes the work of a job that is being run");
-        // A job that was delayed has no hold yet.
-        if !runtime.is_held() && !self.header.has(NO_HOLD) {
+        if W::CAN_YIELD {
+            self.header.clear(SUSPENDED | WOKEN);
+        }
+        // A job that was delayed or suspended has no hold yet.
+        let holds = || run.holds_runtime && !self.header.has(NO_HOLD);
+        if !runtime.is_held() && holds() {
             runtime = runtime.held();
         }
         let is_needed = mem::needs_drop::<W::Stored>() || W::CAN_YIELD;
@@ -282,8 +263,8 @@ impl<W: Work> Job for Cell<W> {
         let ran = run.drive(&self.header, &mut context, &mut call);
         match call.work {
             Some(rest) => {
-                let holds = !self.header.has(NO_HOLD);
-                let runtime = if holds { call.runtime.held() } else { call.runtime };
+                let runtime =
+                    if ran == Ran::Yielded && holds() { call.runtime.held() } else { call.runtime };
                 self.body.lock().stage = Stage::Pending(rest, context, runtime);
             }
             None => context.finish(),
@@ -298,7 +279,7 @@ impl<W: Work> Job for Cell<W> {
                 runtime.enter_for(|| context.finish_unrun(|| call.fail(cause)));
             } else {
                 drop_contained(context);
-                self.store(Stage::Failed(cause, Runtime::default()));
+                self.store(Stage::failed(cause));
             }
             self.publish().fire();
         }
@@ -307,11 +288,11 @@ impl<W: Work> Job for Cell<W> {
     #[cold]
     fn resolve_first(self: Arc<Self>, cause: Cause) -> Option<Box<dyn FnOnce()>> {
         let (work, context, runtime) = self.take_work()?;
-        self.store(Stage::Failed(cause, Runtime::default()));
-        let mut wakeup = self.publish();
+        self.store(Stage::failed(cause));
+        let wakeup = self.publish();
         let drop_work = move || {
             if let Err(payload) = catch(|| drop(work)) {
-                self.abandon(Stage::Failed(Cause::panicked(payload), Runtime::default()));
+                self.abandon(Stage::failed(Cause::panicked(payload)));
             }
         };
         Some(Box::new(move || {
@@ -324,7 +305,7 @@ impl<W: Work> Job for Cell<W> {
         if !self.header.set_and_probe(DONE, WATCHED) {
             return Wakeup::default();
         }
-        Wakeup { waker: self.body.lock().waker.take() }
+        Wakeup(self.body.lock().waker.take())
     }
 
     fn with_extras(&self, edit: &mut dyn FnMut(&mut Extras)) {
@@ -358,7 +339,7 @@ impl<W: Work> Join<W::Output> for Cell<W> {
 
     fn error_kind(&self) -> Option<ErrorKind> {
         match &self.body.lock().stage {
-            Stage::Failed(cause, _) => Some(cause.kind()),
+            Stage::Failed(failure) => Some(failure.cause.kind()),
             _ => None,
         }
     }
@@ -368,15 +349,16 @@ impl<W: Work> Join<W::Output> for Cell<W> {
             Stage::Value(stored, runtime) if mem::needs_drop::<W::Stored>() => {
                 shallow(move || runtime.enter_for(|| drop_contained(stored)));
             }
-            Stage::Failed(panic @ Cause::Panicked(_), runtime) => {
-                let (error, pool) = (self.error(panic), Arc::clone(&self.header.pool));
+            Stage::Failed(failure) if matches!(failure.cause, Cause::Panicked(_)) => {
+                let Failure { cause: panic, runtime } = *failure;
+                let (error, pool) = (self.error(panic), Arc::clone(&self.pool));
                 let report = move || match &pool.common().unawaited_panic {
                     Some(hook) => _ = contain(|| hook(error)),
                     None => drop_contained(error),
                 };
                 shallow(move || runtime.enter_for(report));
             }
-            Stage::Failed(cause, _) => drop_contained(cause),
+            Stage::Failed(failure) => drop_contained(failure),
             _ => {}
         }
     }

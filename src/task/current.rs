@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use super::{Job, Scheduler, current_pool};
 use crate::base::sync::per_thread;
-use crate::model::JobId;
 
 /// A job, with the pool whose `shutdown_now` sets its token.
 type Frame = (Arc<dyn Job>, Option<Arc<dyn Scheduler>>);
@@ -53,9 +52,7 @@ pub(crate) fn innermost() -> Option<Frame> {
     nested.or_else(|| own().map(|job| (Arc::clone(&job), Some(current_pool(&*job).into_owned()))))
 }
 
-/// The jobs that hold this thread, or `None` unless it is a worker that is running one.
-pub(crate) fn worker_job_ids() -> Option<Vec<JobId>> {
-    let mut ids = vec![own()?.header().id];
-    NESTED.with(|nested| ids.extend(nested.borrow().iter().map(|frame| frame.0.header().id)));
-    Some(ids)
+/// The pool whose thread the innermost job holds.
+pub(crate) fn host() -> Option<Arc<dyn Scheduler>> {
+    innermost()?.1
 }

@@ -7,11 +7,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use super::cell::Join;
-use super::header::DETACHED;
-use super::join_spin::wait_awake;
-use super::{
-    AbortHandle, AbortOnDrop, Cell, Header, Job, Work, current_pool, with_budget, withdraw,
-};
+use super::header::{DETACHED, QUICK};
+use super::{AbortHandle, Cell, Header, Job, Work, current_pool, with_budget, withdraw};
 use crate::model::{Cause, ErrorKind, JobId, JoinError, Outcome};
 
 #[cold]
@@ -146,18 +143,6 @@ impl<T> JoinHandle<T> {
         AbortHandle::of_job(self.job())
     }
 
-    /// Makes dropping the handle abort the job, so that a caller who leaves frees its slot.
-    ///
-    /// ```
-    /// let pool = offlane::Builder::single().build()?;
-    /// drop(pool.job().delay(std::time::Duration::from_secs(3600)).submit(|| ()).abort_on_drop());
-    /// assert_eq!(pool.stats().queued, 0);
-    /// # Ok::<(), offlane::BuildError>(())
-    /// ```
-    pub fn abort_on_drop(self) -> AbortOnDrop<T> {
-        AbortOnDrop::new(self)
-    }
-
     /// Whether the result is ready, or has been taken.
     ///
     /// ```
@@ -205,16 +190,25 @@ impl<T> JoinHandle<T> {
         self.take()
     }
 
+    /// Returns whether to look again soon, instead of waiting to be woken.
+    #[inline]
+    fn wait_awake(&self, can_yield: bool) -> bool {
+        self.header().has(QUICK) && {
+            let common = self.cell.first_pool().common();
+            common.join_spin.wait(self.header(), &common.clock, can_yield)
+        }
+    }
+
     pub(crate) fn block_until_finished(&self) -> Result<(), JoinError> {
-        wait_awake(self.header(), false);
+        self.wait_awake(false);
         if self.is_finished() {
             return Ok(());
         }
         let job = self.job();
-        if current_pool(&*job).block_until_done(&*job) {
+        if current_pool(&*job).block_until_done(&job) {
             Ok(())
         } else {
-            Err(self.header().error(Cause::WouldDeadlock))
+            Err(JoinError::new(self.id(), &job.first_pool().common().name, Cause::WouldDeadlock))
         }
     }
 }
@@ -228,7 +222,7 @@ impl<T> Future for JoinHandle<T> {
         let finished = with_budget(cx, |cx| {
             // tokio's deferred wake would not do: it never comes while another executor's
             // `block_on` holds the runtime's thread.
-            if wait_awake(self.header(), true) {
+            if self.wait_awake(true) {
                 cx.waker().wake_by_ref();
                 return Poll::Pending;
             }

@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use super::Header;
-use super::header::{QUICK, SPUN};
-use crate::base::clock::Tick;
+use super::header::{MOVED, QUICK, SPUN};
+use crate::base::clock::{Clock, Tick};
 use crate::base::spin;
 
 /// How long a handle's first poll may keep its thread. It covers most system calls, since a task
@@ -50,37 +50,32 @@ impl JoinSpin {
             self.last_skips.store(0, Relaxed);
         }
     }
-}
 
-/// Tells the handle of a job that has just been admitted that its result should come soon.
-#[inline]
-pub(crate) fn expect_result(header: &Header, now: Tick) {
-    if header.pool.common().join_spin.begin(now) {
-        header.set(QUICK);
-    }
-}
-
-/// Spins briefly the first time. Returns whether to look again soon, instead of waiting for the
-/// worker's wake, which only a caller that `can_yield` to other tasks in between does.
-#[inline]
-pub(super) fn wait_awake(header: &Header, can_yield: bool) -> bool {
-    if !header.has(QUICK) {
-        return false;
-    }
-    let common = header.pool.common();
-    if !header.is_done() && !header.set_and_probe(SPUN, SPUN) {
-        let began = common.clock.now();
-        spin::until(&common.clock, &mut { began }, began + SPIN, || header.is_done());
-    }
-    let done = header.is_done();
-    if !done {
-        if can_yield && common.clock.now() < common.join_spin.runnable_until.load(Relaxed) {
-            return true;
+    /// Tells the handle of a job that has just been admitted that its result should come soon.
+    pub(crate) fn expect_result(&self, header: &Header, now: Tick) {
+        // The handle of a job that was moved here asks its first pool.
+        if !header.has(MOVED) && self.begin(now) {
+            header.set(QUICK);
         }
-        header.clear(QUICK);
     }
-    common.join_spin.end(done);
-    false
+
+    /// Spins briefly the first time. Returns whether to look again soon, instead of waiting for the
+    /// worker's wake, which only a caller that `can_yield` to other tasks in between does.
+    pub(super) fn wait(&self, header: &Header, clock: &Clock, can_yield: bool) -> bool {
+        if !header.is_done() && !header.set_and_probe(SPUN, SPUN) {
+            let began = clock.now();
+            spin::until(clock, &mut { began }, began + SPIN, || header.is_done());
+        }
+        let done = header.is_done();
+        if !done {
+            if can_yield && clock.now() < self.runnable_until.load(Relaxed) {
+                return true;
+            }
+            header.clear(QUICK);
+        }
+        self.end(done);
+        false
+    }
 }
 
 #[cfg(all(test, not(offlane_loom)))]
@@ -132,7 +127,7 @@ mod tests {
         let waker = Waker::from(Arc::clone(&wakes));
         let mut context = Context::from_waker(&waker);
 
-        expect_result(job.header(), NEVER);
+        join_spin.expect_result(job.header(), NEVER);
         let woken = [NEVER, NEVER, 0, NEVER].map(|until| {
             join_spin.runnable_until.store(until, Relaxed);
             assert!(Pin::new(&mut job).poll(&mut context).is_pending());

@@ -1,6 +1,7 @@
 //! One job: its cell, its context, its handles and its cancellation.
 
 mod abort;
+mod abort_on_drop;
 mod async_runtime;
 mod cancellation;
 mod cell;
@@ -9,29 +10,33 @@ pub(crate) mod current;
 mod handle;
 mod header;
 mod hold;
+mod job;
 mod join_spin;
 mod nesting;
+mod pending;
 mod run;
-mod scheduler;
 #[cfg(feature = "tracing")]
 mod subscriber;
+mod suspension;
 #[cfg(feature = "tracing")]
 mod trace;
 mod work;
 
-pub use abort::{AbortHandle, AbortOnDrop};
+pub use abort::AbortHandle;
+pub use abort_on_drop::AbortOnDrop;
 pub use cancellation::CancellationToken;
 pub use handle::JoinHandle;
+pub use pending::PendingJob;
 
 pub(crate) use abort::{Abortable, withdraw};
 pub(crate) use async_runtime::with_budget;
-pub(crate) use cancellation::{deadline_of, set_deadline};
-pub(crate) use cell::{Cell, Job};
+pub(crate) use cancellation::Tokens;
+pub(crate) use cell::Cell;
 pub(crate) use context::{ContextHook, SubmitContext, context_hook};
-pub(crate) use header::{ABORTED, DROPS_ELSEWHERE, HELD, Header, NO_HOLD};
+pub(crate) use header::Header;
 pub(crate) use hold::{ClockHold, Closer, Runtime, RuntimeId, on_thread};
-pub(crate) use join_spin::expect_result;
+pub(crate) use job::{Common, Job, Scheduler, Wakeup, current_pool};
 pub(crate) use nesting::{discard, shallow};
-pub(crate) use run::{JobHooks, RunContext};
-pub(crate) use scheduler::{Common, Scheduler, current_pool, move_to};
-pub(crate) use work::{Boxed, Plain, Work, is_large};
+pub(crate) use run::{JobHooks, Ran, RunContext};
+pub(crate) use suspension::park_until_woken;
+pub(crate) use work::{Boxed, Plain, Progress, Work, is_large};

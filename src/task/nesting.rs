@@ -7,7 +7,8 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{DROPS_ELSEWHERE, Job};
+use super::Job;
+use super::header::DROPS_ELSEWHERE;
 use crate::base::spare;
 use crate::base::sync::per_thread;
 use crate::model::Cause;

@@ -1,10 +1,10 @@
 //! What happens around a closure: its context, the hooks, and their panics.
 
 use super::header::ABORTED;
-use super::{Header, Scheduler, SubmitContext};
-use crate::base::clock::{Tick, duration};
+use super::{Header, SubmitContext};
+use crate::base::clock::{Clock, Tick, duration};
 use crate::base::contain::{Hook, PanicPayload, catch, contain, drop_contained, panic_message};
-use crate::model::{Cause, ErrorKind, JobInfo, JobReport, Outcome};
+use crate::model::{Cause, ErrorKind, JobId, JobInfo, JobReport, Options, Origin, Outcome};
 
 type AfterJob = dyn Fn(&JobInfo, &JobReport) + Send + Sync;
 
@@ -14,10 +14,19 @@ pub(crate) struct JobHooks {
     pub(crate) after: Hook<AfterJob>,
 }
 
+/// How a stretch on a thread has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ran {
+    /// The job has a result.
+    Done(Outcome),
+    Yielded,
+    Suspended,
+}
+
 /// A job's work without its type, so that the code here is compiled once.
 pub(super) trait Task {
     /// Runs the work, and stores its result unless it panics or yields.
-    fn call(&mut self) -> Result<Option<Outcome>, PanicPayload>;
+    fn call(&mut self) -> Result<Ran, PanicPayload>;
 
     /// Drops the work if it is still there, and stores `cause`.
     fn fail(&mut self, cause: Cause);
@@ -25,7 +34,11 @@ pub(super) trait Task {
 
 /// Where and when a job runs, for one stretch on a thread.
 pub(crate) struct RunContext<'a> {
-    pub(crate) pool: &'a dyn Scheduler,
+    pub(crate) clock: &'a Clock,
+    pub(crate) report_panic: &'a dyn Fn(JobId, &Origin, Option<&str>),
+    pub(crate) options: &'a Options,
+    /// The pool is no daemon.
+    pub(crate) holds_runtime: bool,
     pub(crate) hooks: Option<&'a JobHooks>,
     pub(crate) due: Tick,
     pub(crate) started: Tick,
@@ -34,14 +47,14 @@ pub(crate) struct RunContext<'a> {
 }
 
 impl RunContext<'_> {
-    /// Never unwinds. Unless the job yields, which gives `None`, it has a result afterwards.
+    /// Never unwinds.
     #[inline]
     pub(super) fn drive(
         &self,
         job: &Header,
         context: &mut SubmitContext,
         task: &mut impl Task,
-    ) -> Option<Outcome> {
+    ) -> Ran {
         if self.top_level && self.hooks.is_none() && context.is_in_place() && !job.has(ABORTED) {
             return task.call().unwrap_or_else(|payload| self.panicked(job, task, payload));
         }
@@ -53,11 +66,11 @@ impl RunContext<'_> {
         header: &Header,
         context: &mut SubmitContext,
         task: &mut dyn Task,
-    ) -> Option<Outcome> {
+    ) -> Ran {
         let mut ran = None;
         let restored = context.scope(self.top_level, &mut || {
             // A context hook may call this twice.
-            ran.get_or_insert_with(|| self.in_context(header, task)).is_some()
+            matches!(ran.get_or_insert_with(|| self.in_context(header, task)), Ran::Done(_))
         });
         if let Some(outcome) = ran {
             drop_contained(restored);
@@ -68,24 +81,24 @@ impl RunContext<'_> {
     }
 
     #[inline]
-    fn in_context(&self, header: &Header, task: &mut dyn Task) -> Option<Outcome> {
+    fn in_context(&self, header: &Header, task: &mut dyn Task) -> Ran {
         // The abort came after it left the queue, and before it started.
         if header.has(ABORTED) {
             task.fail(Cause::Aborted);
-            return Some(Outcome::Aborted);
+            return Ran::Done(Outcome::Aborted);
         }
-        let info = || JobInfo { id: header.id, origin: header.origin.clone() };
+        let info = || JobInfo { id: header.id, origin: header.origin(self.options) };
         let before = self.hooks.and_then(|hooks| hooks.before.as_ref());
         let ran = before
             .map_or(Ok(()), |hook| catch(|| hook(&info())))
             .and_then(|()| task.call())
             .unwrap_or_else(|payload| self.panicked(header, task, payload));
         if let Some(hook) = self.hooks.and_then(|hooks| hooks.after.as_ref()) {
-            let panicked = ran == Some(Outcome::Panicked);
+            let panicked = ran == Ran::Done(Outcome::Panicked);
             let report = JobReport {
                 outcome: if panicked { Err(ErrorKind::Panicked) } else { Ok(()) },
                 queue_wait: duration(self.started.saturating_sub(self.due)),
-                run_time: duration(self.pool.common().clock.now().saturating_sub(self.started)),
+                run_time: duration(self.clock.now().saturating_sub(self.started)),
             };
             contain(|| hook(&info(), &report));
         }
@@ -93,9 +106,9 @@ impl RunContext<'_> {
     }
 
     #[cold]
-    fn panicked(&self, job: &Header, task: &mut dyn Task, panic: PanicPayload) -> Option<Outcome> {
-        self.pool.report_panic(job, panic_message(&*panic));
+    fn panicked(&self, job: &Header, task: &mut dyn Task, panic: PanicPayload) -> Ran {
+        (self.report_panic)(job.id, &job.origin(self.options), panic_message(&*panic));
         task.fail(Cause::panicked(panic));
-        Some(Outcome::Panicked)
+        Ran::Done(Outcome::Panicked)
     }
 }

@@ -1,13 +1,21 @@
 //! What a cell runs.
 
-use std::ops::ControlFlow;
-
 /// Above this size, a closure or a result goes to the heap at once. Debug builds copy a value at
 /// each call that it passes through, and a worker's stack is 2 MiB.
 const LARGE: usize = 1024;
 
 pub(crate) const fn is_large<F, T>() -> bool {
     size_of::<F>() > LARGE || size_of::<T>() > LARGE
+}
+
+/// How far a call to [`Work`] has got. Unless it is done, it has given its thread up.
+pub(crate) enum Progress<T, W> {
+    Done(T),
+    /// Call it again after the jobs that are waiting.
+    Yield(W),
+    /// Call it again once it has been [woken](super::suspension::wake).
+    #[allow(dead_code, reason = "for futures")]
+    Suspend(W),
 }
 
 pub(crate) trait Work: Send + Sized + 'static {
@@ -17,8 +25,7 @@ pub(crate) trait Work: Send + Sized + 'static {
 
     const CAN_YIELD: bool = false;
 
-    /// `Continue` gives the thread up, to be called again after the jobs that are waiting.
-    fn call(self) -> ControlFlow<Self::Stored, Self>;
+    fn call(self) -> Progress<Self::Stored, Self>;
 
     fn unpack(stored: Self::Stored) -> Self::Output;
 }
@@ -30,8 +37,8 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Work for Plain<F> {
     type Stored = T;
 
     #[inline]
-    fn call(self) -> ControlFlow<T, Self> {
-        ControlFlow::Break((self.0)())
+    fn call(self) -> Progress<T, Self> {
+        Progress::Done((self.0)())
     }
 
     #[inline]
@@ -46,10 +53,10 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Work for Boxed<F> {
     type Output = T;
     type Stored = Box<T>;
 
-    fn call(self) -> ControlFlow<Box<T>, Self> {
+    fn call(self) -> Progress<Box<T>, Self> {
         // Called through `dyn`, the captures stay on the heap.
         let closure: Box<dyn FnOnce() -> T> = self.0;
-        ControlFlow::Break(Box::new(closure()))
+        Progress::Done(Box::new(closure()))
     }
 
     fn unpack(stored: Box<T>) -> T {

@@ -4,15 +4,14 @@ use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::time::Instant;
 
 use super::members::{End, Members, RunnerHandle};
 use super::runner::Runner;
 use crate::api::{JobBuilder, ThreadPoolExecutor};
+use crate::base::clock::Tick;
 use crate::base::contain::drop_contained;
 use crate::model::{Cause, ErrorKind, JobId, JoinError};
 use crate::runtime::Pool;
-use crate::sched::Claim;
 
 impl ThreadPoolExecutor {
     /// Runs `map` over `items` on as many of the pool's threads as are free, and gives the results
@@ -78,7 +77,7 @@ impl JobBuilder<'_> {
         let first = Runner::first(&self, Arc::clone(&members), Vec::from_iter(items), map);
         let first = pool.package_work(&self.options, first);
         members.announce(&first);
-        pool.submit(&first, &self.options, Claim::Policy);
+        pool.submit(&first, &self.options);
         let id = first.id();
         members.enlist(first);
         let (pool, deadline) = (Arc::clone(pool), self.options.deadline);
@@ -98,7 +97,7 @@ impl JobBuilder<'_> {
 pub struct Batch<R> {
     id: JobId,
     pool: Arc<Pool>,
-    deadline: Option<Instant>,
+    deadline: Tick,
     members: Arc<Members<R>>,
     awaited: Option<RunnerHandle<R>>,
     outcome: Option<Result<Vec<R>, JoinError>>,
@@ -164,8 +163,7 @@ impl<R> Batch<R> {
             _ if self
                 .members
                 .stopped_at()
-                .zip(self.deadline)
-                .is_some_and(|(at, end)| at >= end) =>
+                .is_some_and(|at| self.pool.clock().tick_at(at) >= self.deadline) =>
             {
                 stopped(Cause::CutShort(ErrorKind::Expired))
             }

@@ -10,10 +10,10 @@ use crate::api::JobBuilder;
 use crate::base::clock::{NEVER, Tick};
 use crate::base::contain::Contained;
 use crate::base::sync::Mutex;
-use crate::model::{Options, Start};
+use crate::model::{Admission, Options, Start};
 use crate::runtime::Pool;
-use crate::sched::{Advice, Claim, Team};
-use crate::task::{CancellationToken, Work};
+use crate::sched::{Advice, Siblings};
+use crate::task::{CancellationToken, Progress, Work};
 
 /// How long a runner runs before it looks for waiting jobs and for free threads.
 const TIME_SLICE: Tick = 1_000_000;
@@ -25,7 +25,7 @@ const MAX_RECRUIT_PAUSE: Tick = 1_000_000_000;
 const MAX_STRIDE: usize = 32;
 const QUICK_STRIDE: Tick = 20_000;
 
-struct Progress<T, R> {
+struct Status<T, R> {
     items: Items<T, R>,
     /// Runners that have started and will look for items again.
     runners: usize,
@@ -38,7 +38,7 @@ struct Progress<T, R> {
     recruit_at: Tick,
 }
 
-impl<T, R> Progress<T, R> {
+impl<T, R> Status<T, R> {
     fn new(items: Vec<T>) -> Self {
         let items = Items::new(items);
         Self { items, runners: 0, queued: 0, yields: 0, recruit_pause: 0, recruit_at: 0 }
@@ -64,7 +64,7 @@ impl<T, R> Progress<T, R> {
 /// What a batch's runners share.
 struct Task<T, F, R> {
     map: F,
-    progress: Mutex<Progress<T, R>>,
+    status: Mutex<Status<T, R>>,
     members: Arc<Members<R>>,
     pool: Arc<Pool>,
     helper_options: Options,
@@ -85,11 +85,16 @@ impl<T: Send + 'static, F: Fn(T) -> R + Send + Sync + 'static, R: Send + 'static
         items: Vec<T>,
         map: F,
     ) -> Self {
-        let progress = Mutex::new(Progress::new(items));
+        let status = Mutex::new(Status::new(items));
         let pool = Arc::clone(job.pool.pool());
-        let helper_options =
-            Options { start: Start::Now, max_wait: Some(NEVER), bytes: 0, ..job.options.clone() };
-        let task = Arc::new(Task { map, progress, members, pool, helper_options });
+        let helper_options = Options {
+            start: Start::NOW,
+            admission: Admission::SpareThread,
+            max_wait: Some(NEVER),
+            bytes: 0,
+            ..job.options.clone()
+        };
+        let task = Arc::new(Task { map, status, members, pool, helper_options });
         Self::new(task, job.options.bytes > 0)
     }
 
@@ -100,20 +105,18 @@ impl<T: Send + 'static, F: Fn(T) -> R + Send + Sync + 'static, R: Send + 'static
     /// Asks `pool` what to do with this thread. If another is free and there is an item for it, starts
     /// one more runner, which does the same.
     fn look_around(&self, pool: &Arc<Pool>) -> Advice {
-        let Task { progress, members, helper_options: options, .. } = &**self.task;
+        let Task { status, members, helper_options: options, .. } = &**self.task;
         let (queued, yields) = {
-            let progress = progress.lock();
-            (progress.queued, progress.yields)
+            let status = status.lock();
+            (status.queued, status.yields)
         };
-        let team = Team { priority: options.priority, key: options.key, queued };
-        let now = pool.clock().now();
-        let advice = pool.read(|state, id| state.advise(id, team, now));
-        // A runner that has yielded meanwhile would pass for a rival.
-        if progress.lock().yields != yields {
+        let siblings = Siblings { priority: options.priority, key: options.key, queued };
+        let advice = pool.read(|state, id| state.advise(id, siblings));
+        // A runner that has yielded meanwhile would pass for another job.
+        if status.lock().yields != yields {
             return Advice::GoOn;
         }
-        if advice == Advice::Grow && progress.lock().may_offer_helper(self.task.pool.clock().now())
-        {
+        if advice == Advice::Grow && status.lock().may_offer_helper(self.task.pool.clock().now()) {
             let mut options = options.clone();
             if !Arc::ptr_eq(pool, &self.task.pool) {
                 options.origin.label =
@@ -121,7 +124,7 @@ impl<T: Send + 'static, F: Fn(T) -> R + Send + Sync + 'static, R: Send + 'static
             }
             let helper = pool.package_work(&options, Self::new(Arc::clone(&self.task), false));
             members.announce(&helper);
-            pool.submit(&helper, &options, Claim::SpareThread);
+            pool.submit(&helper, &options);
             members.enlist(helper);
         }
         advice
@@ -133,7 +136,7 @@ impl<T: Send + 'static, F: Fn(T) -> R + Send + Sync + 'static, R: Send + 'static
         let token = CancellationToken::current();
         let moved_to = task.pool.moved_to();
         let pool = moved_to.as_ref().unwrap_or(&task.pool);
-        let mut share = task.progress.lock().items.take_share();
+        let mut share = task.status.lock().items.take_share();
         let mut stride = 1;
         let mut last_look = task.pool.clock().now();
         let mut slice_ends = last_look + TIME_SLICE;
@@ -145,35 +148,35 @@ impl<T: Send + 'static, F: Fn(T) -> R + Send + Sync + 'static, R: Send + 'static
                 return ControlFlow::Break(None);
             }
             if share.is_empty() {
-                let mut progress = task.progress.lock();
-                progress.items.hand_in(&mut share);
-                if let Some(results) = progress.items.take_results() {
-                    drop(progress);
+                let mut status = task.status.lock();
+                status.items.hand_in(&mut share);
+                if let Some(results) = status.items.take_results() {
+                    drop(status);
                     task.members.end(End::Finished);
                     return ControlFlow::Break(Some(results.in_order()));
                 }
-                if !progress.items.refill(&share) {
-                    progress.items.return_share(share);
-                    progress.runners -= 1;
+                if !status.items.refill(&share) {
+                    status.items.return_share(share);
+                    status.runners -= 1;
                     break;
                 }
             }
             if last_look >= slice_ends {
                 slice_ends = last_look + TIME_SLICE;
                 let advice = self.look_around(pool);
-                let mut progress = task.progress.lock();
+                let mut status = task.status.lock();
                 match advice {
                     // Its items were stolen meanwhile, so it may hold the batch's last results.
                     _ if share.is_empty() => continue,
-                    Advice::Shrink { .. } if progress.runners > 1 && !self.holds_bytes => {
-                        progress.items.return_share(share);
-                        progress.runners -= 1;
+                    Advice::Shrink { .. } if status.runners > 1 && !self.holds_bytes => {
+                        status.items.return_share(share);
+                        status.runners -= 1;
                         break;
                     }
                     Advice::Shrink { has_place: true } | Advice::TakeTurns => {
-                        progress.items.return_share(share);
-                        progress.queued += 1;
-                        progress.yields += 1;
+                        status.items.return_share(share);
+                        status.queued += 1;
+                        status.yields += 1;
                         return ControlFlow::Continue(());
                     }
                     _ => {}
@@ -201,14 +204,17 @@ impl<T: Send + 'static, F: Fn(T) -> R + Send + Sync + 'static, R: Send + 'static
     type Stored = Option<Vec<R>>;
     const CAN_YIELD: bool = true;
 
-    fn call(mut self) -> ControlFlow<Self::Stored, Self> {
+    fn call(mut self) -> Progress<Self::Stored, Self> {
         if mem::replace(&mut self.responsible, true) {
-            self.task.progress.lock().queued -= 1;
+            self.task.status.lock().queued -= 1;
         } else {
             self.task.members.note_start();
-            self.task.progress.lock().sign_on();
+            self.task.status.lock().sign_on();
         }
-        self.work().map_continue(|()| self)
+        match self.work() {
+            ControlFlow::Break(results) => Progress::Done(results),
+            ControlFlow::Continue(()) => Progress::Yield(self),
+        }
     }
 
     fn unpack(stored: Self::Stored) -> Self::Output {

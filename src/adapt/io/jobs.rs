@@ -4,13 +4,11 @@
 
 use std::pin::Pin;
 use std::task::{Context, Poll};
-use std::time::Instant;
 
 use crate::adapt::default_pool::default_pool;
 use crate::api::{JobBuilder, ThreadPoolExecutor};
-use crate::base::clock::NEVER;
-use crate::model::{JoinError, Options, Start, Wait};
-use crate::sched::Claim;
+use crate::base::clock::{Clock, NEVER};
+use crate::model::{Admission, JoinError, Options, Start};
 use crate::task::{ClockHold, JoinHandle, Runtime};
 
 /// Half a file is of no use, so these jobs wait for room, and expire only if their user asks for it.
@@ -34,12 +32,12 @@ impl Jobs {
     }
 
     #[track_caller]
-    fn with(pool: Option<ThreadPoolExecutor>, mut options: Options) -> Self {
-        options.wait = Wait::Unlimited;
+    fn with(pool: Option<ThreadPoolExecutor>, options: Options) -> Self {
+        let mut options = options.admitted_by(Admission::WaitUnlimited);
         options.max_wait.get_or_insert(NEVER);
         // A delay counts once, and not anew for each job.
-        if let Start::After(delay) = options.start {
-            options.start = Instant::now().checked_add(delay).map_or(options.start, Start::At);
+        if options.start != Start::NOW {
+            options.start = Start::At(options.start.due(Clock::default().now()));
         }
         Self { pool, options: options.located() }
     }
@@ -54,9 +52,11 @@ impl Jobs {
     /// already passed still refuses it.
     pub(crate) fn for_accepted_work(&self) -> Self {
         let mut jobs = self.clone();
-        jobs.options.start = Start::Now;
+        jobs.options.start = Start::NOW;
         jobs.options.max_wait = Some(NEVER);
-        jobs.options.deadline.take_if(|deadline| *deadline > Instant::now());
+        if jobs.options.deadline > Clock::default().now() {
+            jobs.options.deadline = NEVER;
+        }
         jobs
     }
 
@@ -80,8 +80,10 @@ impl Jobs {
         &self,
         job: impl FnOnce() -> T + Send + 'static,
     ) -> JoinHandle<T> {
-        let is_due = matches!(self.options.start, Start::Now)
-            || matches!(self.options.start, Start::At(moment) if moment <= Instant::now());
+        let is_due = match self.options.start {
+            Start::After(delay) => delay == 0,
+            Start::At(moment) => moment <= Clock::default().now(),
+        };
         let clock = is_due.then(ClockHold::if_paused).flatten();
         let mut jobs = self.clone();
         jobs.options.holds_runtime = false;
@@ -114,7 +116,7 @@ impl Jobs {
     }
 
     fn enqueue<T>(&self, handle: JoinHandle<T>) -> JoinHandle<T> {
-        self.pool().pool().submit(&handle, &self.options, Claim::Policy);
+        self.pool().pool().submit(&handle, &self.options);
         handle
     }
 }

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use std::task::{Poll, Waker, ready};
 
 use super::{Schedule, wake_driven};
-use crate::base::clock::{NEVER, Tick};
+use crate::base::clock::Tick;
 use crate::base::contain::{Contained, contain};
 use crate::base::sync::Mutex;
-use crate::model::{Cause, ErrorKind, JobId, Options, Start, Wait};
+use crate::model::{Admission, Cause, ErrorKind, JobId, Options, Start};
 use crate::runtime::{Pool, Reserve, Watch};
-use crate::sched::{Claim, Until};
+use crate::sched::Until;
 use crate::task::{AbortHandle, Abortable, JoinHandle, discard};
 
 /// How many unread results are kept.
@@ -85,7 +85,6 @@ pub(super) fn start<T: Send + 'static>(
     let (results, with_span) = (Arc::new(Mutex::new(results)), options.with_span);
     let series = Series {
         pool: Arc::clone(pool),
-        deadline: options.deadline.map_or(NEVER, |moment| pool.clock().tick_at(moment)),
         options,
         schedule,
         control: Arc::clone(&control),
@@ -99,7 +98,6 @@ pub(super) fn start<T: Send + 'static>(
 struct Series<T> {
     pool: Arc<Pool>,
     options: Options,
-    deadline: Tick,
     schedule: Schedule,
     control: Arc<Control>,
     results: Arc<Mutex<Results<T>>>,
@@ -110,10 +108,10 @@ impl<T: Send + 'static> Series<T> {
         let clock = self.pool.clock().clone();
         let began = clock.now();
         // A start that has passed means now, and leaves no ticks to catch up on.
-        let mut due = self.options.start.due(&clock, began).max(began);
+        let mut due = self.options.start.due(began);
         let mut was_refused = false;
         let last_run = loop {
-            self.options.start = Start::at_tick(due, &clock);
+            self.options.start = Start::At(due);
             let Some(run) = self.submit(&job, due, was_refused).await else { break None };
             // Runs that follow each other without a break would hold the runtime for ever.
             self.options.holds_runtime = false;
@@ -129,7 +127,7 @@ impl<T: Send + 'static> Series<T> {
                 }
                 Some(ErrorKind::Aborted) => break None,
                 Some(ErrorKind::Panicked | ErrorKind::ShutDown) => break Some(run),
-                Some(ErrorKind::Expired) if now >= self.deadline => break Some(run),
+                Some(ErrorKind::Expired) if now >= self.options.deadline => break Some(run),
                 // Only without a timer thread does a run end before it is due.
                 Some(_) if now < due => break Some(run),
                 Some(_) => self.after_refusal(due),
@@ -138,6 +136,10 @@ impl<T: Send + 'static> Series<T> {
         };
         drop(job);
         self.report(last_run, true);
+    }
+
+    fn waits_for_room(&self) -> bool {
+        self.options.admission == Admission::Wait
     }
 
     fn after_refusal(&self, due: Tick) -> Tick {
@@ -149,7 +151,7 @@ impl<T: Send + 'static> Series<T> {
     /// the series has been aborted.
     async fn submit(&self, job: &SharedJob<T>, due: Tick, was_refused: bool) -> Option<Run<T>> {
         let permit = Reserve::new(&self.pool, self.options.clone()).now_or_never();
-        let has_timer = permit.is_some() || self.sleep_until(due.min(self.deadline)).await;
+        let has_timer = permit.is_some() || self.sleep_until(due.min(self.options.deadline)).await;
         if self.control.status.lock().aborted {
             return None;
         }
@@ -162,11 +164,11 @@ impl<T: Send + 'static> Series<T> {
                 let error = io::Error::other("no timer for the next run");
                 discard(run.job(), Cause::SpawnFailed(Arc::new(error)));
             }
-            None if was_refused || self.options.wait != Wait::No || has_waiters() => {
-                let options = Options { wait: Wait::Unlimited, ..self.options.clone() };
-                self.pool.submit(&run, &options, Claim::Policy);
+            None if was_refused || self.waits_for_room() || has_waiters() => {
+                let options = self.options.clone().admitted_by(Admission::WaitUnlimited);
+                self.pool.submit(&run, &options);
             }
-            None => self.pool.submit(&run, &self.options, Claim::Try),
+            None => self.pool.submit(&run, &self.options.clone().admitted_by(Admission::Try)),
         }
         let mut status = self.control.status.lock();
         let (previous, aborted) = (status.current_run.replace(run.abort_handle()), status.aborted);
@@ -209,7 +211,7 @@ impl<T: Send + 'static> Series<T> {
     /// While `run` is in the line it keeps its place, and stands for the latest run that is `due`.
     /// Each one before that is reported as refused, unless the user asked to wait.
     async fn wait_in_line(&self, run: &Run<T>, due: &mut Tick) {
-        while !run.header().has_left_line() && self.options.wait == Wait::No {
+        while !run.header().has_left_line() && !self.waits_for_room() {
             let next = self.after_refusal(*due);
             let mut alarm = Watch::new(&self.pool, Until::Closed, next);
             let is_late = poll_fn(|cx| {

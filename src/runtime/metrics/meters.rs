@@ -12,7 +12,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use metrics::{Recorder, with_recorder};
 
-use super::Change;
 use super::series::{self, FIRST_COUNTER, GAUGES, Handles, Keys, MAX_BYTES, SUMMED, TALLIED};
 use super::tally::Tally;
 use crate::base::clock::{Tick, duration};
@@ -24,7 +23,7 @@ type Identity = (usize, Name);
 
 type SharedHandles = Arc<Contained<Handles>>;
 
-static BY_NAME: Mutex<BTreeMap<Identity, Weak<Meters>>> = Mutex::new(BTreeMap::new());
+static BY_NAME: Mutex<BTreeMap<Identity, Weak<SharedMeters>>> = Mutex::new(BTreeMap::new());
 
 thread_local! {
     /// The handles that this thread used last, which spares most updates a lock.
@@ -41,7 +40,15 @@ fn address_of<T: ?Sized>(value: &T) -> usize {
     std::ptr::from_ref(value).addr()
 }
 
-pub(crate) struct Meters {
+/// One of a group's numbers, by its place, before and after a step.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Change {
+    pub(super) at: usize,
+    pub(super) old: u64,
+    pub(super) new: u64,
+}
+
+pub(super) struct SharedMeters {
     name: Identity,
     keys: Keys,
     /// For each gauge, the sum over the pools or what its tally gives.
@@ -52,7 +59,7 @@ pub(crate) struct Meters {
     newest_address: AtomicUsize,
 }
 
-impl Meters {
+impl SharedMeters {
     /// Binds to the recorder that is installed now.
     pub(crate) fn register(pool: &Name) -> Option<Arc<Self>> {
         contain(|| with_recorder(|recorder| Self::find_or_add(pool, recorder)))
@@ -171,7 +178,7 @@ impl Meters {
     }
 }
 
-impl Drop for Meters {
+impl Drop for SharedMeters {
     fn drop(&mut self) {
         let mut by_name = lock(&BY_NAME);
         // A new pool may have taken the name since.
@@ -189,7 +196,7 @@ mod tests {
     fn a_name_is_kept_only_while_a_pool_has_it() {
         let is_kept = || lock(&BY_NAME).keys().any(|name| &*name.1 == "short-lived");
         let [first, second] =
-            [(); 2].map(|()| Meters::register(&Name::new("short-lived", None)).unwrap());
+            [(); 2].map(|()| SharedMeters::register(&Name::new("short-lived", None)).unwrap());
         assert!(Arc::ptr_eq(&first, &second));
         drop(first);
         assert!(is_kept());

@@ -4,8 +4,11 @@ use std::time::{Duration, Instant};
 
 use metrics::{Counter, Gauge, Histogram, Key, Label, Level, Metadata, Recorder, Unit};
 
-use super::UNBOUNDED;
 use crate::model::{Name, Outcome};
+
+/// Marks a limit as unbounded, in a way that survives adding pools up and taking one out again.
+/// It is above any sum of bounded limits.
+pub(super) const UNBOUNDED: i64 = 1 << 40;
 
 /// How many gauges are the sum over the pools of one name. They come first.
 pub(super) const SUMMED: usize = 12;
