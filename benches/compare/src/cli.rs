@@ -10,6 +10,7 @@ use crate::contender::Contender;
 use crate::drive::Budget;
 use crate::flood::Flood;
 use crate::probes::Probe;
+use crate::probes::files::Shape;
 use crate::probes::speed::Speed;
 use crate::section::Section;
 use crate::work::Pace;
@@ -27,23 +28,26 @@ pub struct Cli {
 
 #[derive(Args)]
 pub struct Options {
-    /// Sections, workloads and overload rows to run [default: all]. A row selects its section.
+    /// Sections, or single rows of them [default: a full run, in about ten minutes].
     #[arg(value_parser = selectable_names())]
     pub names: Vec<String>,
     /// Run only these contenders, in the sections that compare pools.
     #[arg(long, value_delimiter = ',')]
     pub contenders: Vec<Contender>,
-    /// Measurements per row [default: 7; fewer where one takes a second or more].
+    /// Run only offlane and the few rivals that usually decide its verdict.
+    #[arg(long, conflicts_with = "contenders")]
+    pub quick: bool,
+    /// Measurements per row [default: 15; fewer where one takes a second or more].
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
     pub rounds: Option<u16>,
     /// Length of a timed measurement, in milliseconds.
-    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u64).range(1..=30_000))]
+    #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..=30_000))]
     pub millis: u64,
     /// Folder for the charts.
     #[arg(long, default_value = "target/bench")]
     pub out: PathBuf,
     /// Put each section's figures into docs/benchmarks.md, and its chart into docs/charts.
-    #[arg(long, conflicts_with = "contenders")]
+    #[arg(long, conflicts_with_all = ["contenders", "quick"])]
     pub write_docs: bool,
 }
 
@@ -77,7 +81,9 @@ impl One {
     pub fn probe(self) -> Probe {
         let pace = match self.pace {
             Some(steps) => Pace(steps),
-            None if self.workload.computes() || self.micros.is_some() => Pace::measure(),
+            None if self.workload.arithmetic().is_some() || self.micros.is_some() => {
+                Pace::measure()
+            }
             // Keeps the calibration loop out of profiles that have no use for it.
             None => Pace(0.0),
         };
@@ -95,7 +101,10 @@ impl One {
 
 fn selectable_names() -> PossibleValuesParser {
     PossibleValuesParser::new(
-        values::<Section>().chain(values::<Workload>()).chain(values::<Flood>()),
+        values::<Section>()
+            .chain(values::<Workload>())
+            .chain(values::<Flood>())
+            .chain(values::<Shape>()),
     )
 }
 

@@ -9,31 +9,33 @@ pub enum Contender {
     Offlane,
     /// offlane with `spin(false)`
     OfflaneNospin,
-    /// The default pool, behind `offlane::spawn_blocking`
+    /// `offlane::spawn_blocking`
     OfflaneDropIn,
     /// `Builder::cpu_bound()`
     OfflaneCpuBound,
     /// `Builder::cpu_bound()` with `low_os_priority(true)`
     OfflaneLow,
-    /// The same with `spin(false)`
-    OfflaneLowNospin,
-    /// offlane with a queue sized for the jobs and the callers (in `overload`)
+    /// `Builder::cpu_bound()` with a queue sized for the jobs and the callers (in `overload`)
     OfflaneSized,
-    /// offlane with its default queue and `shed_load` of 5 ms (in `overload`)
+    /// `Builder::cpu_bound()` with `shed_load` of 5 ms (in `overload`)
     OfflaneShed,
-    /// offlane with its default queue and `auto_shed(true)` (in `overload`)
+    /// `Builder::cpu_bound()` with `auto_shed(true)` (in `overload`)
     OfflaneAuto,
     /// offlane with its jobs spread over 8 lanes (in `sharing`)
     OfflaneLanes,
     /// offlane with its jobs spread over 1,000 keys (in `sharing`)
     OfflaneKeys,
+    /// offlane with one key, on every 64th job (in `sharing`)
+    OfflaneOneKey,
     /// `spawn_blocking` as it comes
     Tokio,
     /// `spawn_blocking` with `max_blocking_threads`
     TokioCapped,
+    /// The same with tokio's unstable sharded queue
+    TokioSharded,
     /// `spawn_blocking` behind a waiting semaphore with one permit per thread
     TokioSemaphore,
-    /// `spawn_blocking` with `max_blocking_threads`, behind `try_acquire` (in `overload` and `rejection`)
+    /// `spawn_blocking` with `max_blocking_threads`, behind `try_acquire` (in `overload` and `refusal`)
     TokioTry,
     /// `blocking::unblock` with `set_max_blocking_threads`
     Blocking,
@@ -48,13 +50,13 @@ pub enum Contender {
 }
 
 impl Contender {
-    /// The rows of a speed table.
+    /// Who runs each workload of `jobs`.
     pub const STANDARD: [Self; 11] = [
         Self::Offlane,
-        Self::OfflaneNospin,
         Self::OfflaneDropIn,
         Self::Tokio,
         Self::TokioCapped,
+        Self::TokioSharded,
         Self::TokioSemaphore,
         Self::Blocking,
         Self::Rayon,
@@ -63,11 +65,16 @@ impl Contender {
         Self::Qubit,
     ];
 
+    /// offlane, and the peers that are the fastest on most workloads.
+    pub const QUICK: [Self; 5] =
+        [Self::Offlane, Self::Blocking, Self::Rayon, Self::Threadpool, Self::Affinitypool];
+
     pub fn is_peer(self) -> bool {
         matches!(
             self,
             Self::Tokio
                 | Self::TokioCapped
+                | Self::TokioSharded
                 | Self::TokioSemaphore
                 | Self::TokioTry
                 | Self::Blocking

@@ -25,10 +25,10 @@ pub enum Budget {
 }
 
 impl Budget {
-    pub fn halved(self) -> Self {
+    pub fn times(self, factor: u32) -> Self {
         match self {
-            Self::Time(length) => Self::Time(length / 2),
-            Self::Jobs(jobs) => Self::Jobs(jobs.div_ceil(2)),
+            Self::Time(length) => Self::Time(length * factor),
+            Self::Jobs(jobs) => Self::Jobs(jobs * u64::from(factor)),
         }
     }
 

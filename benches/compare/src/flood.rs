@@ -20,13 +20,16 @@ pub enum Flood {
     /// Jobs of 20 ms
     #[value(name = "overload-20ms")]
     Long,
-    /// Jobs of 1 ms, callers who leave after 20 ms
+    /// Jobs of 1 ms, callers who leave after 30 ms
     #[value(name = "overload-hasty")]
     Hasty,
-    /// Jobs of 5 ms, callers who leave after 1 s
+    /// Jobs of 5 ms, callers who leave after 400 ms
     #[value(name = "overload-patient")]
     Patient,
-    /// Jobs of 1 ms, ten times what the CPUs can do
+    /// Jobs of 5 ms, 1.2 times what the CPUs can do
+    #[value(name = "overload-light")]
+    Light,
+    /// Jobs of 1 ms, five times what the CPUs can do
     #[value(name = "overload-heavy")]
     Heavy,
     /// Jobs of 0.2, 1, 5 and 20 ms, each length a quarter of the work
@@ -36,14 +39,18 @@ pub enum Flood {
 
 impl Flood {
     /// The work offered, over what the CPUs can do.
-    pub fn load(self) -> u32 {
-        if self == Self::Heavy { 10 } else { 2 }
+    pub fn load(self) -> f64 {
+        match self {
+            Self::Light => 1.2,
+            Self::Heavy => 5.0,
+            _ => 2.0,
+        }
     }
 
     pub fn patience(self) -> Duration {
         Duration::from_millis(match self {
-            Self::Hasty => 20,
-            Self::Patient => 1_000,
+            Self::Hasty => 30,
+            Self::Patient => 400,
             _ => 100,
         })
     }
@@ -58,7 +65,7 @@ impl Flood {
         let micros = match self {
             Self::Tiny => vec![200],
             Self::Short | Self::Hasty | Self::Heavy => vec![1_000],
-            Self::Medium | Self::Patient => vec![5_000],
+            Self::Medium | Self::Patient | Self::Light => vec![5_000],
             Self::Long => vec![20_000],
             Self::Mixed => {
                 let sorted =
@@ -90,7 +97,7 @@ mod tests {
     #[test]
     fn the_yardstick_follows_the_jobs_and_the_patience() {
         let queues = [Tiny, Short, Medium, Long, Hasty, Patient].map(|row| row.sized_queue(2));
-        assert_eq!(queues, [250, 50, 10, 3, 10, 100]);
+        assert_eq!(queues, [250, 50, 10, 3, 15, 40]);
     }
 
     #[test]

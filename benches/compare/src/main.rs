@@ -12,6 +12,7 @@ mod drive;
 mod flood;
 mod names;
 mod page;
+mod placement;
 mod plan;
 mod pools;
 mod probes;

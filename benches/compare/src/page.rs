@@ -76,8 +76,8 @@ mod tests {
     }
 
     #[test]
-    fn the_page_has_a_place_for_every_section() {
-        for &section in Section::value_variants() {
+    fn the_page_has_a_place_for_every_published_section() {
+        for &section in Section::value_variants().iter().filter(|it| it.is_published()) {
             check(&name(section)).unwrap();
         }
     }

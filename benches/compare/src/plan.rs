@@ -12,6 +12,7 @@ use crate::contender::Contender;
 use crate::drive::{Budget, Timing};
 use crate::flood::Flood;
 use crate::probes::Probe;
+use crate::probes::files::Shape;
 use crate::probes::speed::Speed;
 use crate::report::chart::{self, Panel};
 use crate::section::Section;
@@ -23,6 +24,9 @@ pub struct Plan {
     pub sections: Vec<Section>,
     pub workloads: Vec<Workload>,
     pub floods: Vec<Flood>,
+    pub shapes: Vec<Shape>,
+    /// Only the rivals that usually decide a verdict take part.
+    pub quick: bool,
     pub budget: Budget,
     pub pace: Pace,
     pub out: PathBuf,
@@ -33,25 +37,36 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(options: Options) -> Result<Self> {
-        let Options { names, contenders, rounds, millis, out, write_docs } = options;
-        let (workloads, floods) = (named::<Workload>(&names), named::<Flood>(&names));
+        let Options { names, contenders, quick, rounds, millis, out, write_docs } = options;
+        let workloads = named::<Workload>(&names);
+        let floods = named::<Flood>(&names);
+        let shapes = named::<Shape>(&names);
+        let mut sections = named::<Section>(&names);
         if write_docs {
             ensure!(!cfg!(debug_assertions), "--write-docs needs a build with --release");
-            let whole = workloads.is_empty() && floods.is_empty();
+            let whole = sections.len() == names.len();
             ensure!(whole, "--write-docs replaces whole tables; name sections, not rows");
         }
-        let mut sections = named::<Section>(&names);
-        if !workloads.is_empty() && sections.iter().all(|&section| section != Section::Spin) {
-            sections.push(Section::Speed);
+        // A row selects its section.
+        if !workloads.is_empty() && !sections.contains(&Section::Spin) {
+            sections.push(Section::Jobs);
         }
         if !floods.is_empty() {
             sections.push(Section::Overload);
+        }
+        if !shapes.is_empty() {
+            sections.push(Section::Files);
+        }
+        if sections.is_empty() {
+            sections.extend(Section::value_variants().iter().filter(|it| it.is_published()));
         }
         fs::create_dir_all(&out).with_context(|| format!("creating {}", out.display()))?;
         Ok(Self {
             sections: in_order_or_all(&sections),
             workloads: in_order_or_all(&workloads),
             floods: in_order_or_all(&floods),
+            shapes: in_order_or_all(&shapes),
+            quick,
             budget: Budget::Time(Duration::from_millis(millis)),
             pace: Pace::measure(),
             out,
@@ -62,7 +77,7 @@ impl Plan {
     }
 
     pub fn rounds(&self) -> usize {
-        self.rounds_or(7)
+        self.rounds_or(15)
     }
 
     /// For measurements that take seconds each.
@@ -85,6 +100,8 @@ impl Plan {
 
     pub fn time(&self, workload: Workload, contender: Contender, pinned: bool) -> Result<Timing> {
         let Self { budget, pace, .. } = *self;
+        // At one job per millisecond, the usual time would measure too few.
+        let budget = if workload == Workload::Sparse { budget.times(3) } else { budget };
         let speed = Speed { workload, contender, length: None, budget, pace, pinned };
         child::measure(Probe::Speed(speed))
     }

@@ -5,39 +5,52 @@ use clap::ValueEnum;
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Section {
     /// The hardware, and a cache line's round trip between two threads
-    #[value(alias = "floor")]
     Machine,
     /// Every contender on every workload
-    Speed,
-    /// `serial` with jobs of 0 to 50 µs
-    Lengths,
-    /// `many` over 8 lanes and over 1,000 keys
-    #[value(aliases = ["lanes", "keys"])]
+    Jobs,
+    /// `many` over 8 lanes, over 1,000 keys, and beside one key
     Sharing,
     /// How lanes and keys split thread time, and a quiet key during a flood
     Fairness,
+    /// The cost of being turned away
+    Refusal,
     /// More load than the CPUs can carry, from callers who leave
     Overload,
     /// An async handler's answer time beside a full CPU pool
     EventLoop,
-    /// The cost of being turned away
-    Rejection,
-    /// Instructions and atomic operations per job, under valgrind
-    Instructions,
+    /// `offlane::fs` beside `tokio::fs`, `async-fs` and std
+    Files,
+    /// `map` beside rayon's `par_iter`
+    Map,
     /// Allocations and bytes per job
     Memory,
     /// CPU use at rest
     Idle,
-    /// `map` beside rayon's `par_iter`
-    Map,
-    /// `offlane::fs` beside std, `tokio::fs` and `async-fs`
-    Files,
-    /// Queues of 100,000 and 1,000,000 jobs
+    /// Only by name: instructions and atomic operations per job, under valgrind
+    Instructions,
+    /// Only by name: `serial` with jobs of 0 to 50 µs
+    Lengths,
+    /// Only by name: queues of 100,000 and 1,000,000 jobs
     Scaling,
-    /// 2 to 64 submitting threads
+    /// Only by name: 2 to 64 submitting threads
     Submitters,
-    /// The JDK's ThreadPoolExecutor on `burst`
+    /// Only by name: the JDK's ThreadPoolExecutor on `burst`
     Jdk,
-    /// offlane with and without spinning, beside a CPU hog and on one CPU
+    /// Only by name: offlane with and without spinning, beside a CPU hog and on one CPU
     Spin,
+}
+
+impl Section {
+    /// Whether it is part of a full run, and so has its figures in the docs.
+    pub fn is_published(self) -> bool {
+        !matches!(
+            self,
+            Self::Instructions
+                | Self::Lengths
+                | Self::Scaling
+                | Self::Submitters
+                | Self::Jdk
+                | Self::Spin
+        )
+    }
 }

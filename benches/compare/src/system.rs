@@ -65,13 +65,25 @@ pub fn end_process_after(seconds: u32) {
     unsafe { libc::alarm(seconds) };
 }
 
-/// Keeps this thread, and the threads it starts from now on, on its current CPU.
+/// The CPUs that this thread may run on.
 #[cfg(target_os = "linux")]
-pub fn pin_to_one_cpu() -> Result<()> {
+pub fn allowed_cpus() -> Result<Vec<usize>> {
+    // SAFETY: all zeroes is the empty set, the size passed is the set's own, and each index is in it.
+    unsafe {
+        let mut set: libc::cpu_set_t = std::mem::zeroed();
+        let status = libc::sched_getaffinity(0, size_of_val(&set), &mut set);
+        anyhow::ensure!(status == 0, std::io::Error::last_os_error());
+        Ok((0..libc::CPU_SETSIZE as usize).filter(|&cpu| libc::CPU_ISSET(cpu, &set)).collect())
+    }
+}
+
+/// Keeps this thread, and the threads it starts from now on, on one of the allowed CPUs.
+#[cfg(target_os = "linux")]
+pub fn pin_to(cpu: usize) -> Result<()> {
     // SAFETY: all zeroes is the empty set, and the size passed is the set's own.
     let status = unsafe {
         let mut set: libc::cpu_set_t = std::mem::zeroed();
-        libc::CPU_SET(usize::try_from(libc::sched_getcpu())?, &mut set);
+        libc::CPU_SET(cpu, &mut set);
         libc::sched_setaffinity(0, size_of_val(&set), &set)
     };
     anyhow::ensure!(status == 0, std::io::Error::last_os_error());
@@ -79,6 +91,11 @@ pub fn pin_to_one_cpu() -> Result<()> {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub fn pin_to_one_cpu() -> Result<()> {
+pub fn allowed_cpus() -> Result<Vec<usize>> {
+    Ok(Vec::new())
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn pin_to(_cpu: usize) -> Result<()> {
     anyhow::bail!("pinning to a CPU needs Linux")
 }

@@ -29,11 +29,11 @@ pub enum Work {
 impl Work {
     /// Creates whatever files the workload needs in `folder`.
     pub fn prepare(workload: Workload, pace: Pace, folder: &Path) -> Result<Self> {
+        if let Some(length) = workload.arithmetic() {
+            return Ok(Self::Compute { steps: pace.steps(length) });
+        }
         let path = folder.join("data");
         Ok(match workload {
-            Workload::SerialCpu | Workload::ManyCpu => {
-                Self::Compute { steps: pace.steps(Duration::from_micros(12)) }
-            }
             Workload::Io => Self::Sleep,
             Workload::Sqlite1 | Workload::Sqlite64 => {
                 create_database(&path)?;

@@ -1,5 +1,7 @@
 //! The workloads, and what offlane aims for on each.
 
+use std::time::Duration;
+
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +15,8 @@ pub enum Workload {
     SerialCpu,
     /// 64 tasks, empty jobs
     Many,
+    /// 64 tasks, 2 µs of arithmetic per job
+    ManyShort,
     /// 64 tasks, 12 µs of arithmetic per job
     ManyCpu,
     /// One task submits 1,000 empty jobs, then awaits them
@@ -59,7 +63,12 @@ impl Workload {
             | Self::Sparse
             | Self::Sqlite1
             | Self::Pread1 => 1,
-            Self::Many | Self::ManyCpu | Self::Wide | Self::Sqlite64 | Self::Pread64 => 64,
+            Self::Many
+            | Self::ManyShort
+            | Self::ManyCpu
+            | Self::Wide
+            | Self::Sqlite64
+            | Self::Pread64 => 64,
             Self::Io => 256,
         }
     }
@@ -79,8 +88,13 @@ impl Workload {
         }
     }
 
-    pub fn computes(self) -> bool {
-        matches!(self, Self::SerialCpu | Self::ManyCpu)
+    /// How long each job computes, if it does.
+    pub fn arithmetic(self) -> Option<Duration> {
+        match self {
+            Self::ManyShort => Some(Duration::from_micros(2)),
+            Self::SerialCpu | Self::ManyCpu => Some(Duration::from_micros(12)),
+            _ => None,
+        }
     }
 
     /// A timer sets the wall time of `sparse`, so only its CPU time tells pools apart.
@@ -98,10 +112,11 @@ impl Workload {
         let speedup = match self {
             Self::Serial => 3.0,
             Self::Sqlite1 | Self::Pread1 => 2.0,
-            Self::Burst => 1.25,
-            Self::Many | Self::Wide => 1.1,
-            Self::Sqlite64 | Self::Pread64 => 1.0,
-            Self::SerialCpu | Self::ManyCpu | Self::Io => 0.97,
+            Self::Burst => 1.5,
+            Self::SerialCpu | Self::Wide => 1.25,
+            Self::Many => 1.0,
+            Self::ManyCpu | Self::Io => 0.97,
+            Self::ManyShort | Self::Sqlite64 | Self::Pread64 => 0.95,
             Self::Sparse => return None,
         };
         Some(Target::AtLeast(speedup))

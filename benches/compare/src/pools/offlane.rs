@@ -1,4 +1,4 @@
-//! offlane as a contender: one pool, its lanes, or its keys.
+//! offlane as a contender: one pool, the default pool, lanes or keys.
 
 use std::cell::Cell;
 
@@ -9,10 +9,20 @@ use super::interface::{Answer, Job, Pool, Rejected};
 
 const LANES: usize = 8;
 const KEYS: usize = 1_000;
+/// As many as `many` has in flight.
+const JOBS_PER_KEYED_JOB: usize = 64;
 
 impl Pool for ThreadPoolExecutor {
     async fn submit<T: Send + 'static>(&'static self, job: impl Job<T>) -> impl Answer<T> {
         answer(ThreadPoolExecutor::submit(self, job))
+    }
+}
+
+pub struct DropIn;
+
+impl Pool for DropIn {
+    async fn submit<T: Send + 'static>(&'static self, job: impl Job<T>) -> impl Answer<T> {
+        answer(offlane::spawn_blocking(job))
     }
 }
 
@@ -38,6 +48,18 @@ pub struct Keys(pub &'static ThreadPoolExecutor);
 impl Pool for Keys {
     async fn submit<T: Send + 'static>(&'static self, job: impl Job<T>) -> impl Answer<T> {
         answer(self.0.job().key(next_turn() % KEYS).submit(job))
+    }
+}
+
+/// Submits plain jobs, and among them just enough with one key to keep that key in use.
+pub struct OneKey(pub &'static ThreadPoolExecutor);
+
+impl Pool for OneKey {
+    async fn submit<T: Send + 'static>(&'static self, job: impl Job<T>) -> impl Answer<T> {
+        answer(match next_turn() % JOBS_PER_KEYED_JOB {
+            0 => self.0.job().key(0).submit(job),
+            _ => self.0.submit(job),
+        })
     }
 }
 

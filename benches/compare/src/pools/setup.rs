@@ -1,5 +1,6 @@
 //! Builds a contender, and hands it to a measurement.
 
+use std::env;
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use anyhow::Result;
 use offlane::{Builder, ThreadPoolExecutor};
 
 use super::interface::Pool;
-use super::offlane::{Keys, Lanes};
+use super::offlane::{DropIn, Keys, Lanes, OneKey};
 use super::{peers, tokio};
 use crate::contender::Contender;
 
@@ -48,14 +49,16 @@ impl Setup {
             | Contender::OfflaneNospin
             | Contender::OfflaneCpuBound
             | Contender::OfflaneLow
-            | Contender::OfflaneLowNospin
             | Contender::OfflaneSized
             | Contender::OfflaneShed
             | Contender::OfflaneAuto => trial.run(runtime, self.offlane()?),
             Contender::OfflaneLanes => trial.run(runtime, leak(Lanes::of(self.offlane()?)?)),
             Contender::OfflaneKeys => trial.run(runtime, leak(Keys(self.offlane()?))),
-            Contender::OfflaneDropIn => trial.run(runtime, offlane::default_pool()),
-            Contender::Tokio | Contender::TokioCapped => trial.run(runtime, &tokio::Plain),
+            Contender::OfflaneOneKey => trial.run(runtime, leak(OneKey(self.offlane()?))),
+            Contender::OfflaneDropIn => trial.run(runtime, &DropIn),
+            Contender::Tokio | Contender::TokioCapped | Contender::TokioSharded => {
+                trial.run(runtime, &tokio::Plain)
+            }
             Contender::TokioSemaphore => trial.run(runtime, leak(tokio::Waiting::new(threads))),
             Contender::TokioTry => trial.run(runtime, leak(tokio::Trying::new(threads + queue))),
             Contender::Blocking => {
@@ -80,12 +83,18 @@ impl Setup {
     }
 
     pub fn runtime(&self) -> Result<&'static Runtime> {
+        let is_sharded = if self.contender == Contender::TokioSharded { "1" } else { "0" };
+        // SAFETY: a probe builds its runtime before it starts any thread.
+        unsafe { env::set_var("TOKIO_UNSTABLE_SHARDED_BLOCKING_QUEUE", is_sharded) };
         let mut builder = runtime::Builder::new_multi_thread();
         builder.worker_threads(self.cpus).enable_time();
         if self.io {
             builder.enable_io();
         }
-        if matches!(self.contender, Contender::TokioCapped | Contender::TokioTry) {
+        if matches!(
+            self.contender,
+            Contender::TokioCapped | Contender::TokioSharded | Contender::TokioTry
+        ) {
             builder.max_blocking_threads(self.threads);
         }
         Ok(leak(builder.build()?))
@@ -95,15 +104,14 @@ impl Setup {
         let builder = ThreadPoolExecutor::builder().max_threads(self.threads);
         let builder = match self.contender {
             Contender::OfflaneNospin => builder.spin(false),
-            Contender::OfflaneShed => builder.shed_load(Duration::from_millis(5)),
-            Contender::OfflaneAuto => builder.auto_shed(true),
-            Contender::OfflaneCpuBound => Builder::cpu_bound(),
+            Contender::OfflaneCpuBound | Contender::OfflaneSized => Builder::cpu_bound(),
+            Contender::OfflaneShed => Builder::cpu_bound().shed_load(Duration::from_millis(5)),
+            Contender::OfflaneAuto => Builder::cpu_bound().auto_shed(true),
             Contender::OfflaneLow => Builder::cpu_bound().low_os_priority(true),
-            Contender::OfflaneLowNospin => Builder::cpu_bound().low_os_priority(true).spin(false),
             _ => builder,
         };
         let builder = match self.queue {
-            DEFAULT_QUEUE => builder,
+            DEFAULT_QUEUE if self.contender != Contender::OfflaneSized => builder,
             queue => builder.queue_capacity(queue),
         };
         Ok(leak(builder.name("bench").build()?))

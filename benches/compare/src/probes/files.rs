@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::Result;
+use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use crate::contender::Contender;
@@ -18,6 +19,7 @@ const READ_BYTES: usize = 4 << 10;
 const READS: u64 = 8 << 10;
 const RECORD: [u8; 100] = [b'x'; 100];
 const RECORDS: u64 = 10_000;
+const BUFFER_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Library {
@@ -27,12 +29,23 @@ pub enum Library {
     Offlane,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 pub enum Shape {
-    Walk { metadata: bool },
-    Small { tasks: usize },
+    /// `read_dir` and `metadata` over 5,000 files
+    Walk,
+    /// `fs::read` of 2 KiB files, in turn
+    Small,
+    /// The same from 64 tasks
+    #[value(name = "small-64")]
+    Small64,
+    /// 4 KiB reads through 32 MiB
     Stream,
+    /// 100-byte writes, then a flush
     Append,
+    /// `stream` through a `BufReader` of 256 KiB
+    StreamBuffered,
+    /// `append` through a `BufWriter` of 256 KiB
+    AppendBuffered,
 }
 
 /// Where the workloads' files are.
@@ -75,7 +88,7 @@ impl Files {
     pub fn measure(self) -> Result<Timing> {
         let Self { library, shape, root, budget } = self;
         let (runtime, tree) = (Setup::new(Contender::Tokio).runtime()?, leak(Tree::at(&root)));
-        let tasks = if let Shape::Small { tasks } = shape { tasks } else { 1 };
+        let tasks = if shape == Shape::Small64 { 64 } else { 1 };
         drive::timed_tasks(runtime, budget, tasks, |limit| async move {
             let done = match library {
                 Library::Std => on_std::repeat(shape, tree, limit).await,
@@ -88,31 +101,35 @@ impl Files {
     }
 }
 
-/// Expects `fs`, `next_entry` and the traits for reading and writing in scope. Each workload checks
-/// what it got, and returns its number of operations.
+/// Expects `fs`, `next_entry`, the buffers, and the traits for reading and writing in scope. Each
+/// workload checks what it got, and returns its number of operations.
 macro_rules! workloads {
-    ($($wait:tt)?) => {
+    ($read:path, $write:path $(, $wait:tt)?) => {
         pub async fn repeat(shape: Shape, tree: &Tree, limit: Limit) -> io::Result<u64> {
             let mut done = 0;
             while limit.allows(done) {
                 done += match shape {
-                    Shape::Walk { metadata } => walk(tree, metadata).await?,
-                    Shape::Small { .. } => small(tree, done % SMALL_FILES).await?,
-                    Shape::Stream => stream(tree).await?,
-                    Shape::Append => append(tree).await?,
+                    Shape::Walk => walk(tree).await?,
+                    Shape::Small | Shape::Small64 => small(tree, done % SMALL_FILES).await?,
+                    Shape::Stream => stream(fs::File::open(&tree.large)$(.$wait)??).await?,
+                    Shape::StreamBuffered => {
+                        let file = fs::File::open(&tree.large)$(.$wait)??;
+                        stream(BufReader::with_capacity(BUFFER_BYTES, file)).await?
+                    }
+                    Shape::Append => append(tree, new_log(tree).await?).await?,
+                    Shape::AppendBuffered => {
+                        let file = new_log(tree).await?;
+                        append(tree, BufWriter::with_capacity(BUFFER_BYTES, file)).await?
+                    }
                 };
             }
             Ok(done)
         }
 
-        async fn walk(tree: &Tree, metadata: bool) -> io::Result<u64> {
+        async fn walk(tree: &Tree) -> io::Result<u64> {
             let (mut entries, mut count) = (fs::read_dir(&tree.directory)$(.$wait)??, 0);
             while let Some(entry) = next_entry(&mut entries).await? {
-                if metadata {
-                    assert_eq!(entry.metadata()$(.$wait)??.len(), SMALL_BYTES as u64);
-                } else {
-                    assert!(!entry.file_name().is_empty());
-                }
+                assert_eq!(entry.metadata()$(.$wait)??.len(), SMALL_BYTES as u64);
                 count += 1;
             }
             assert_eq!(count, ENTRIES);
@@ -125,8 +142,8 @@ macro_rules! workloads {
             Ok(1)
         }
 
-        async fn stream(tree: &Tree) -> io::Result<u64> {
-            let (mut file, mut block) = (fs::File::open(&tree.large)$(.$wait)??, [0; READ_BYTES]);
+        async fn stream(mut file: impl $read + Unpin) -> io::Result<u64> {
+            let mut block = [0; READ_BYTES];
             for number in 0..READS {
                 file.read_exact(&mut block)$(.$wait)??;
                 assert_eq!([block[0], block[READ_BYTES - 1]], [number as u8; 2]);
@@ -134,9 +151,11 @@ macro_rules! workloads {
             Ok(READS)
         }
 
-        async fn append(tree: &Tree) -> io::Result<u64> {
-            let mut options = fs::OpenOptions::new();
-            let mut file = options.append(true).create_new(true).open(&tree.log)$(.$wait)??;
+        async fn new_log(tree: &Tree) -> io::Result<fs::File> {
+            fs::OpenOptions::new().append(true).create_new(true).open(&tree.log)$(.$wait)?
+        }
+
+        async fn append(tree: &Tree, mut file: impl $write + Unpin) -> io::Result<u64> {
             for _ in 0..RECORDS {
                 file.write_all(&RECORD)$(.$wait)??;
             }
@@ -149,7 +168,7 @@ macro_rules! workloads {
 }
 
 mod on_std {
-    use std::io::{Read, Write};
+    use std::io::{BufReader, BufWriter, Read, Write};
 
     use super::*;
 
@@ -157,12 +176,12 @@ mod on_std {
         entries.next().transpose()
     }
 
-    workloads!();
+    workloads!(Read, Write);
 }
 
 mod on_tokio {
     use tokio::fs;
-    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader, BufWriter};
 
     use super::*;
 
@@ -170,11 +189,12 @@ mod on_tokio {
         entries.next_entry().await
     }
 
-    workloads!(await);
+    workloads!(AsyncReadExt, AsyncWriteExt, await);
 }
 
 mod on_async_fs {
     use async_fs as fs;
+    use futures_lite::io::{BufReader, BufWriter};
     use futures_lite::{AsyncReadExt, AsyncWriteExt, StreamExt};
 
     use super::*;
@@ -183,12 +203,12 @@ mod on_async_fs {
         entries.try_next().await
     }
 
-    workloads!(await);
+    workloads!(AsyncReadExt, AsyncWriteExt, await);
 }
 
 mod on_offlane {
     use offlane::fs;
-    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader, BufWriter};
 
     use super::*;
 
@@ -196,5 +216,5 @@ mod on_offlane {
         entries.next_entry().await
     }
 
-    workloads!(await);
+    workloads!(AsyncReadExt, AsyncWriteExt, await);
 }

@@ -28,7 +28,7 @@ impl Batch {
     pub fn description(self) -> &'static str {
         match self {
             Self::Even => "1,000,000 items of 100 ns",
-            Self::Uneven => "50 items of 2 ms, then 950 of 10 µs",
+            Self::Uneven => "50 items of 2 ms, then 99,950 of 100 ns",
         }
     }
 
@@ -48,8 +48,8 @@ impl Batch {
         match self {
             Self::Even => (0..1_000_000).map(|index| item(index, 100)).collect(),
             // The slow items sit together, which defeats a split into equal shares.
-            Self::Uneven => (0..1_000)
-                .map(|index| item(index, if index < 50 { 2_000_000 } else { 10_000 }))
+            Self::Uneven => (0..100_000)
+                .map(|index| item(index, if index < 50 { 2_000_000 } else { 100 }))
                 .collect(),
         }
     }

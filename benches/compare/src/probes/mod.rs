@@ -2,7 +2,6 @@
 
 pub mod event_loop;
 pub mod files;
-pub mod floor;
 pub mod idle;
 pub mod map;
 pub mod memory;
@@ -24,7 +23,6 @@ use crate::contender::Contender;
 pub enum Probe {
     EventLoop(event_loop::EventLoop),
     Files(files::Files),
-    Floor,
     Idle(Contender),
     Map(map::Map),
     Memory(memory::Memory),
@@ -43,7 +41,6 @@ impl Probe {
         Ok(match self {
             Self::EventLoop(probe) => to_string(&probe.measure()?),
             Self::Files(probe) => to_string(&probe.measure()?),
-            Self::Floor => to_string(&floor::round_trip_ns()),
             Self::Idle(contender) => to_string(&idle::cpu_per_second(contender)?),
             Self::Map(probe) => to_string(&probe.measure()?),
             Self::Memory(probe) => to_string(&probe.measure()?),

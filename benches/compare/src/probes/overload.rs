@@ -18,8 +18,6 @@ use crate::work::{self, Pace, Work};
 use crate::workload::Pattern;
 use crate::{stats, system};
 
-const LENGTH: Duration = Duration::from_secs(4);
-
 #[derive(Serialize, Deserialize)]
 pub struct Overload {
     pub contender: Contender,
@@ -47,6 +45,11 @@ struct Tally {
 }
 
 impl Overload {
+    /// A pool with no setting waits for proof of waste before it refuses, and is judged over longer.
+    fn length(&self) -> Duration {
+        Duration::from_secs(if self.contender == Contender::OfflaneCpuBound { 10 } else { 4 })
+    }
+
     pub fn measure(self) -> Result<Outcome> {
         let mut setup = Setup::new(self.contender);
         if self.contender == Contender::OfflaneSized || self.contender.is_peer() {
@@ -65,7 +68,8 @@ impl Trial for Overload {
             drive::feed(pool, &Work::Sleep, Pattern::Burst(cpus), Limit::jobs(10 * cpus as u64));
         runtime.block_on(warm_up);
 
-        let gap = self.flood.mean_job() / (self.flood.load() * cpus as u32);
+        let gap = self.flood.mean_job().div_f64(self.flood.load() * cpus as f64);
+        let length = self.length();
         let start = Instant::now();
         let load = leak(Load {
             pool,
@@ -73,19 +77,20 @@ impl Trial for Overload {
             pace: self.pace,
             gap,
             start,
+            end: start + length,
             tally: Mutex::default(),
         });
         runtime.spawn(load.offer());
         let mut threads = 0;
-        while start.elapsed() < LENGTH {
+        while start.elapsed() < length {
             thread::sleep(Duration::from_millis(50));
             threads = threads.max(system::threads()?);
         }
 
         let mut tally = load.tally.lock().expect("a panic ends the process");
         Ok(Outcome {
-            goodput: 100.0 * tally.answered.div_duration_f64(LENGTH * cpus as u32),
-            rejected: 100.0 * tally.rejected as f64 / LENGTH.div_duration_f64(gap),
+            goodput: 100.0 * tally.answered.div_duration_f64(length * cpus as u32),
+            rejected: 100.0 * tally.rejected as f64 / length.div_duration_f64(gap),
             p99_ms: stats::percentile(&mut tally.latencies_ms, 99),
             peak_mib: system::peak_memory_mib()?,
             threads,
@@ -100,6 +105,7 @@ struct Load<P: 'static> {
     /// Time between two requests.
     gap: Duration,
     start: Instant,
+    end: Instant,
     tally: Mutex<Tally>,
 }
 
@@ -108,7 +114,7 @@ impl<P: Pool> Load<P> {
     async fn offer(&'static self) {
         let mut due = self.start;
         for length in self.flood.jobs().into_iter().cycle() {
-            if due >= self.start + LENGTH {
+            if due >= self.end {
                 break;
             }
             if due > Instant::now() {
@@ -133,7 +139,7 @@ impl<P: Pool> Load<P> {
         };
         let now = Instant::now();
         // Counting a backlog that drains after the run would reward long queues.
-        if now > self.start + LENGTH {
+        if now > self.end {
             return;
         }
         let mut tally = self.tally.lock().expect("a panic ends the process");

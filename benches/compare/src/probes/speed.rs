@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
 
@@ -30,7 +30,7 @@ impl Speed {
         let mut setup = Setup::new(self.contender);
         setup.threads = self.workload.threads(setup.cpus);
         if self.pinned {
-            system::pin_to_one_cpu()?;
+            system::pin_to(*system::allowed_cpus()?.last().context("pinning needs Linux")?)?;
         }
         setup.run(self)
     }

@@ -5,6 +5,9 @@ use crate::stats::Summary;
 /// The cell for a figure that was not measured.
 pub const ABSENT: &str = "–";
 
+/// The heading over a group's placement and its number of runs.
+pub const PLACEMENT: &str = "CPUs, runs";
+
 /// A figure that is not negative, to about three significant digits, with thousands separated.
 pub fn number(value: f64) -> String {
     if value < 10.0 {

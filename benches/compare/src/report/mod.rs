@@ -5,4 +5,4 @@ mod figure;
 pub mod table;
 pub mod target;
 
-pub use self::figure::{ABSENT, number, spread};
+pub use self::figure::{ABSENT, PLACEMENT, number, spread};

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::child;
-use crate::contender::Contender::{self, *};
+use crate::contender::Contender::{OfflaneCpuBound, OfflaneLow, Tokio};
 use crate::names::name;
 use crate::plan::Plan;
 use crate::probes::Probe;
@@ -13,13 +13,12 @@ use crate::report::target::Target::{self, AtLeast, AtMost};
 use crate::report::{ABSENT, number, spread};
 use crate::stats::{Summary, interleave};
 
-/// The pools that the targets apply to.
-const JUDGED: [Contender; 2] = [OfflaneLow, OfflaneLowNospin];
-
 pub fn run(plan: &Plan) -> Result<String> {
     // The first two cases are what the others are held against.
-    let mut cases = vec![None, Some(OfflaneCpuBound)];
-    cases.extend(plan.among(&[&JUDGED[..], &[Tokio]].concat()).into_iter().map(Some));
+    let mut cases = vec![None, Some(OfflaneCpuBound), Some(OfflaneLow)];
+    if !plan.quick {
+        cases.extend(plan.among(&[Tokio]).into_iter().map(Some));
+    }
     let samples = interleave(plan.rounds_or(5), &cases, |beside| {
         child::measure::<Answers>(Probe::EventLoop(EventLoop { beside, pace: plan.pace }))
     })?;
@@ -38,7 +37,7 @@ pub fn run(plan: &Plan) -> Result<String> {
     ]);
     for (beside, runs) in cases.into_iter().zip(&samples) {
         let ratio = |ratio: f64, target: Target| match beside {
-            Some(pool) if JUDGED.contains(&pool) => target.judge(ratio, "×"),
+            Some(OfflaneLow) => target.judge(ratio, "×"),
             Some(_) => format!("{}×", number(ratio)),
             None => ABSENT.to_owned(),
         };

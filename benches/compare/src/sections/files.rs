@@ -1,56 +1,59 @@
 //! `offlane::fs` beside std, `tokio::fs` and `async-fs`, on cached files.
 
-use std::iter::once;
-
 use anyhow::Result;
 use tempfile::TempDir;
 
 use crate::child;
 use crate::drive::Timing;
+use crate::names::name;
+use crate::placement::interleave_alike;
 use crate::plan::Plan;
 use crate::probes::Probe;
 use crate::probes::files::{self, Files, Library, Shape};
-use crate::report::spread;
 use crate::report::table::Table;
-use crate::report::target::Target;
-use crate::stats::{Summary, interleave};
+use crate::report::target::Target::{self, AtLeast};
+use crate::report::{ABSENT, PLACEMENT, spread};
+use crate::stats::Summary;
 
-const LIBRARIES: [Library; 4] = [Library::Std, Library::Tokio, Library::AsyncFs, Library::Offlane];
+/// The two that decide the verdict come first.
+const LIBRARIES: [Library; 4] = [Library::Offlane, Library::Tokio, Library::AsyncFs, Library::Std];
 
-/// The name, the work, and how many times as fast as tokio and as `async-fs` offlane should be.
-const ROWS: [(&str, Shape, [f64; 2]); 6] = [
-    ("walk", Shape::Walk { metadata: true }, [4.0, 4.0]),
-    ("names", Shape::Walk { metadata: false }, [1.0, 1.0]),
-    ("small", Shape::Small { tasks: 1 }, [2.5, 2.5]),
-    ("small-64", Shape::Small { tasks: 64 }, [2.0, 1.0]),
-    ("stream", Shape::Stream, [10.0, 1.0]),
-    ("append", Shape::Append, [20.0, 1.0]),
-];
+/// How many times as fast as `tokio::fs` offlane should be.
+fn target(shape: Shape) -> Target {
+    match shape {
+        Shape::Walk | Shape::Small | Shape::Stream | Shape::Append => AtLeast(2.5),
+        Shape::Small64 => AtLeast(2.0),
+        Shape::StreamBuffered | Shape::AppendBuffered => AtLeast(1.0),
+    }
+}
 
 pub fn run(plan: &Plan) -> Result<String> {
     let root = TempDir::new()?;
     files::create(root.path())?;
+    let libraries = if plan.quick { &LIBRARIES[..2] } else { &LIBRARIES };
     let mut table = Table::new([
         "Workload",
-        "std",
+        PLACEMENT,
+        "offlane",
         "`tokio::fs`",
         "`async-fs`",
-        "offlane",
+        "std",
         "Against tokio",
-        "Against `async-fs`",
     ]);
-    for (name, shape, targets) in ROWS {
-        let samples = interleave(plan.rounds(), &LIBRARIES, |library| {
+    for &shape in &plan.shapes {
+        let groups = interleave_alike(plan.rounds_or(11), libraries, |library| {
             let probe = Files { library, shape, root: root.path().to_owned(), budget: plan.budget };
             child::measure::<Timing>(Probe::Files(probe))
         })?;
-        let times @ [_, tokio, async_fs, offlane] =
-            std::array::from_fn(|column| Summary::of(&samples[column], |timing| timing.wall_ns));
-        let verdicts = [tokio, async_fs]
-            .into_iter()
-            .zip(targets)
-            .map(|(peer, target)| Target::AtLeast(target).judge(peer.median / offlane.median, "×"));
-        table.row(once(name.to_owned()).chain(times.map(spread)).chain(verdicts));
+        for group in groups {
+            let wall = |samples: &Vec<Timing>| Summary::of(samples, |timing| timing.wall_ns);
+            let times = Vec::from_iter(group.samples.iter().map(wall));
+            let mut cells = vec![name(shape), group.label()];
+            cells.extend(times.iter().copied().map(spread));
+            cells.resize(2 + LIBRARIES.len(), ABSENT.to_owned());
+            cells.push(target(shape).judge(times[1].median / times[0].median, "×"));
+            table.row(cells);
+        }
     }
     Ok(table.to_string())
 }

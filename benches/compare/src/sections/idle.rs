@@ -14,7 +14,7 @@ use crate::stats::{Summary, interleave};
 
 pub fn run(plan: &Plan) -> Result<String> {
     let contenders = plan.contenders_or(&[Offlane, Tokio]);
-    let samples = interleave(plan.rounds(), &contenders, |contender| {
+    let samples = interleave(plan.rounds_or(5), &contenders, |contender| {
         child::measure::<f64>(Probe::Idle(contender))
     })?;
     let mut table = Table::new(["Contender", "CPU µs per second"]);

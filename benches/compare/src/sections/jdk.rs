@@ -5,12 +5,12 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::speed;
+use super::jobs;
 use crate::contender::Contender;
 use crate::names::name;
+use crate::placement::interleave_commonest;
 use crate::plan::Plan;
 use crate::pools::DEFAULT_QUEUE;
-use crate::stats::interleave;
 use crate::workload::{BURST, Workload};
 use crate::{child, system};
 
@@ -25,12 +25,12 @@ pub fn run(plan: &Plan) -> Result<String> {
     java.arg(source).args([system::cpus(), DEFAULT_QUEUE, BURST].map(|n| n.to_string()));
 
     let rows = [Some(Contender::Offlane), None];
-    let samples = interleave(plan.rounds(), &rows, |row| match row {
+    let samples = interleave_commonest(plan.rounds_or(7), &rows, |row| match row {
         Some(contender) => plan.time(Workload::Burst, contender, false),
         None => child::read_json(&mut java),
     })?;
     let names = rows.map(|row| row.map_or_else(|| format!("JDK {version}"), name));
-    Ok(speed::timing_table(names, &samples).to_string())
+    Ok(jobs::timing_table(names, &samples).to_string())
 }
 
 /// Asks for the compiler module, since a bare runtime cannot launch a source file.

@@ -4,18 +4,19 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::speed::{self, Cost};
+use super::jobs::{self, Cost};
 use crate::child;
 use crate::contender::Contender::{self, Offlane};
 use crate::drive::Timing;
 use crate::names::name;
+use crate::placement::interleave_commonest;
 use crate::plan::Plan;
 use crate::probes::Probe;
 use crate::probes::speed::Speed;
 use crate::report::table::Table;
 use crate::report::target::Target;
 use crate::report::{ABSENT, spread};
-use crate::stats::{Summary, interleave};
+use crate::stats::Summary;
 use crate::workload::Workload;
 
 const MICROS: [u64; 7] = [0, 1, 2, 5, 10, 20, 50];
@@ -29,12 +30,12 @@ pub fn run(plan: &Plan) -> Result<String> {
         .into_iter()
         .flat_map(|micros| contenders.iter().map(move |&contender| (micros, contender)))
         .collect();
-    let samples = interleave(plan.rounds(), &rows, |(micros, contender)| {
+    let samples = interleave_commonest(plan.rounds_or(7), &rows, |(micros, contender)| {
         child::measure::<Timing>(Probe::Speed(Speed {
             workload: Workload::Serial,
             contender,
             length: Some(Duration::from_micros(micros)),
-            budget: plan.budget.halved(),
+            budget: plan.budget,
             pace: plan.pace,
             pinned: false,
         }))
@@ -52,7 +53,7 @@ pub fn run(plan: &Plan) -> Result<String> {
     for (micros, samples) in MICROS.into_iter().zip(samples.chunks(contenders.len())) {
         let costs = samples.iter().map(|samples| Summary::of(samples, |timing| timing.wall_ns));
         let costs: Vec<Cost> = contenders.iter().copied().zip(costs).collect();
-        let (offlane, peer) = (costs[0].1, speed::fastest_peer(&costs));
+        let (offlane, peer) = (costs[0].1, jobs::fastest_peer(&costs));
         let trip = Trip { micros, ns: offlane.median };
         let cells = [
             Some(micros.to_string()),

@@ -1,23 +1,27 @@
-//! The hardware, and its floor for a hand-off between threads.
+//! The hardware, and how far apart its CPUs are.
+
+use std::thread;
+use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::plan::Plan;
-use crate::probes::Probe;
 use crate::report::spread;
 use crate::stats::Summary;
-use crate::{child, system};
+use crate::{placement, system};
 
-pub fn run(plan: &Plan) -> Result<String> {
+const LOOKS: usize = 50;
+const GAP: Duration = Duration::from_millis(60);
+
+pub fn run() -> Result<String> {
     let hardware = format!("**Hardware:** {} CPUs, {}.", system::cpus(), system::cpu_model());
-    // Two spinning threads need two CPUs.
-    if system::cpus() < 2 {
+    let mut trips = Vec::new();
+    for _ in 0..LOOKS {
+        trips.extend(placement::round_trip_ns()?);
+        thread::sleep(GAP);
+    }
+    if trips.is_empty() {
         return Ok(hardware);
     }
-    let samples = (0..plan.rounds()).map(|_| child::measure(Probe::Floor));
-    let samples: Vec<f64> = samples.collect::<Result<_>>()?;
-    let trip = spread(Summary::of(&samples, |ns| *ns));
-    Ok(format!(
-        "{hardware}\nA cache line's round trip between two spinning threads takes {trip} ns."
-    ))
+    let trip = spread(Summary::of(&trips, |ns| *ns));
+    Ok(format!("{hardware}\nA cache line's round trip between two pinned threads takes {trip} ns."))
 }

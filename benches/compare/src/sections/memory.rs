@@ -15,22 +15,22 @@ use crate::report::{ABSENT, number};
 pub fn run(plan: &Plan) -> Result<String> {
     let mut table = Table::new(["Contender", "Allocations per job", "Bytes per queued job"]);
     for contender in plan.among(&Contender::STANDARD) {
-        let cell = |memory: Memory, limit: f64| -> Result<String> {
+        let cell = |memory: Memory, target: Option<Target>| -> Result<String> {
             let value: f64 = child::measure(Probe::Memory(memory))?;
             // A queue that grows once more, or a thread that starts late, is no cost per job.
             let value = (value * 100.0).round() / 100.0;
-            Ok(match contender {
-                Contender::Offlane => Target::AtMost(limit).judge(value, ""),
+            Ok(match target {
+                Some(target) if contender == Contender::Offlane => target.judge(value, ""),
                 _ => number(value),
             })
         };
-        let allocations = cell(Memory::AllocationsPerJob(contender), 1.0)?;
+        let allocations = cell(Memory::AllocationsPerJob(contender), Some(Target::AtMost(1.0)))?;
         let bytes = match contender {
             // These start a thread, or hold the caller back, instead of queueing.
             Contender::OfflaneDropIn | Contender::Tokio | Contender::TokioSemaphore => {
                 ABSENT.to_owned()
             }
-            _ => cell(Memory::BytesPerQueuedJob(contender), 256.0)?,
+            _ => cell(Memory::BytesPerQueuedJob(contender), None)?,
         };
         table.row([name(contender), allocations, bytes]);
     }

@@ -6,15 +6,15 @@ mod files;
 mod idle;
 mod instructions;
 mod jdk;
+mod jobs;
 mod lengths;
 mod machine;
 mod map;
 mod memory;
 mod overload;
-mod rejection;
+mod refusal;
 mod scaling;
 mod sharing;
-mod speed;
 mod spin;
 mod submitters;
 
@@ -47,14 +47,14 @@ pub fn run(options: Options) -> Result<()> {
         let start = Instant::now();
         println!("## {}\n", name(section));
         let figures = match section {
-            Section::Machine => machine::run(&plan),
-            Section::Speed => speed::run(&plan),
+            Section::Machine => machine::run(),
+            Section::Jobs => jobs::run(&plan),
             Section::Lengths => lengths::run(&plan),
             Section::Sharing => sharing::run(&plan),
             Section::Fairness => fairness::run(&plan),
             Section::Overload => overload::run(&plan),
             Section::EventLoop => event_loop::run(&plan),
-            Section::Rejection => rejection::run(&plan),
+            Section::Refusal => refusal::run(&plan),
             Section::Instructions => instructions::run(&plan),
             Section::Memory => memory::run(&plan),
             Section::Idle => idle::run(&plan),

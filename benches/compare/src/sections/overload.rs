@@ -15,14 +15,14 @@ use crate::report::{ABSENT, spread};
 use crate::stats::{Summary, interleave};
 use crate::{child, system};
 
-/// The contender that is held against the yardstick.
-const JUDGED: Contender = OfflaneAuto;
-/// These run on the rows that the chart shows. The other rows have only the first two.
-const MAIN: [Contender; 5] = [JUDGED, OfflaneSized, OfflaneShed, Offlane, Tokio];
+/// Who is held against the yardstick, and the part of its goodput that each should keep.
+const JUDGED: [(Contender, f64); 2] = [(OfflaneCpuBound, 0.9), (OfflaneAuto, 0.95)];
+/// These run on the rows that the chart shows. The other rows have only the first three.
+const MAIN: [Contender; 4] = [OfflaneCpuBound, OfflaneAuto, OfflaneSized, Tokio];
 const CHARTED: [Flood; 4] = [Flood::Tiny, Flood::Short, Flood::Medium, Flood::Long];
 /// The row that is reported in full, and who else runs on it.
 const DETAILED: Flood = Flood::Short;
-const OTHERS: &[Contender] = &[TokioTry];
+const OTHERS: &[Contender] = &[OfflaneShed, TokioTry];
 
 struct Row {
     contender: Contender,
@@ -49,7 +49,8 @@ impl Row {
 
 pub fn run(plan: &Plan) -> Result<String> {
     let columns = ["Row", "Sized queue"].map(str::to_owned).into_iter().chain(MAIN.map(name));
-    let mut goodputs = Table::new(columns.chain([format!("{} over sized", name(JUDGED))]));
+    let verdicts = JUDGED.map(|(judged, _)| format!("{} over sized", name(judged)));
+    let mut goodputs = Table::new(columns.chain(verdicts));
     let (mut details, mut panels, mut detail_panels) = (String::new(), Vec::new(), Vec::new());
     for &flood in &plan.floods {
         let rows = measure(plan, flood)?;
@@ -78,20 +79,14 @@ pub fn run(plan: &Plan) -> Result<String> {
 }
 
 fn measure(plan: &Plan, flood: Flood) -> Result<Vec<Row>> {
-    let others = if flood == DETAILED { OTHERS } else { &[] };
-    let main = if CHARTED.contains(&flood) { &MAIN } else { &MAIN[..2] };
+    let others = if flood == DETAILED && !plan.quick { OTHERS } else { &[] };
+    let main = if CHARTED.contains(&flood) && !plan.quick { &MAIN } else { &MAIN[..3] };
     let contenders = plan.contenders_or(&[main, others].concat());
-    // A run takes seconds, so only the two that decide the verdict are repeated.
-    let (compared, rest): (Vec<Contender>, Vec<Contender>) =
-        contenders.into_iter().partition(|contender| [JUDGED, OfflaneSized].contains(contender));
-    let mut rows = Vec::new();
-    for (contenders, rounds) in [(compared, plan.rounds_or(2)), (rest, 1)] {
-        let samples = interleave(rounds, &contenders, |contender| {
-            child::measure(Probe::Overload(Overload { contender, flood, pace: plan.pace }))
-        })?;
-        rows.extend(contenders.into_iter().zip(samples).map(|(who, runs)| Row::new(who, &runs)));
-    }
-    Ok(rows)
+    // One run is thousands of requests over several seconds.
+    let samples = interleave(plan.rounds_or(1), &contenders, |contender| {
+        child::measure(Probe::Overload(Overload { contender, flood, pace: plan.pace }))
+    })?;
+    Ok(contenders.into_iter().zip(samples).map(|(who, runs)| Row::new(who, &runs)).collect())
 }
 
 fn find(rows: &[Row], contender: Contender) -> Option<&Row> {
@@ -100,10 +95,10 @@ fn find(rows: &[Row], contender: Contender) -> Option<&Row> {
 
 fn goodput_cells(flood: Flood, rows: &[Row]) -> Vec<String> {
     let goodput = |contender: Contender| find(rows, contender).map(|row| row.goodput);
-    let verdict = goodput(JUDGED)
-        .zip(goodput(OfflaneSized))
-        .map(|(judged, sized)| AtLeast(0.95).judge(judged.median / sized.median, "×"));
-    let figures = MAIN.map(|contender| goodput(contender).map(spread)).into_iter().chain([verdict]);
+    let verdicts = JUDGED.map(|(judged, share)| {
+        Some(AtLeast(share).judge(goodput(judged)?.median / goodput(OfflaneSized)?.median, "×"))
+    });
+    let figures = MAIN.map(|contender| goodput(contender).map(spread)).into_iter().chain(verdicts);
     let mut cells = vec![name(flood), flood.sized_queue(system::cpus()).to_string()];
     cells.extend(figures.map(|cell| cell.unwrap_or_else(|| ABSENT.to_owned())));
     cells

@@ -5,14 +5,14 @@ use std::thread;
 
 use anyhow::Result;
 
-use super::speed;
+use super::jobs;
 use crate::contender::Contender::{Offlane, OfflaneNospin};
 use crate::names::name;
+use crate::placement::interleave_commonest;
 use crate::plan::Plan;
 use crate::report::spread;
 use crate::report::table::Table;
 use crate::report::target::Target;
-use crate::stats::interleave;
 use crate::workload::Workload;
 use crate::{system, work};
 
@@ -35,10 +35,11 @@ pub fn run(plan: &Plan) -> Result<String> {
 }
 
 fn compare(plan: &Plan, workload: Workload, pinned: bool) -> Result<[String; 3]> {
-    let samples = interleave(plan.rounds(), &[Offlane, OfflaneNospin], |contender| {
-        plan.time(workload, contender, pinned)
-    })?;
-    let [with, without] = [0, 1].map(|row| speed::cost(workload, &samples[row]));
+    let samples =
+        interleave_commonest(plan.rounds_or(7), &[Offlane, OfflaneNospin], |contender| {
+            plan.time(workload, contender, pinned)
+        })?;
+    let [with, without] = [0, 1].map(|row| jobs::cost(workload, &samples[row]));
     let verdict = Target::AtMost(1.1).judge(with.median / without.median, "×");
     Ok([spread(with), spread(without), verdict])
 }

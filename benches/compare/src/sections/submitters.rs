@@ -8,13 +8,14 @@ use crate::child;
 use crate::contender::Contender::{self, *};
 use crate::drive::Timing;
 use crate::names::name;
+use crate::placement::interleave_commonest;
 use crate::plan::Plan;
 use crate::probes::Probe;
 use crate::probes::submitters::Submitters;
 use crate::report::table::Table;
 use crate::report::target::Target;
 use crate::report::{number, spread};
-use crate::stats::{Summary, interleave};
+use crate::stats::Summary;
 
 const THREADS: [usize; 4] = [2, 8, 32, 64];
 
@@ -42,7 +43,7 @@ pub fn run(plan: &Plan) -> Result<String> {
         plan.contenders_or(&[Offlane, TokioCapped, Blocking, Rayon, Threadpool, Affinitypool]);
     let cases: Vec<(Contender, usize)> =
         contenders.iter().flat_map(|&contender| THREADS.map(|count| (contender, count))).collect();
-    let samples = interleave(plan.rounds(), &cases, |(contender, threads)| {
+    let samples = interleave_commonest(plan.rounds_or(7), &cases, |(contender, threads)| {
         let probe = Submitters { contender, threads, budget: plan.budget };
         child::measure::<Timing>(Probe::Submitters(probe))
     })?;

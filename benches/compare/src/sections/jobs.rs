@@ -1,17 +1,16 @@
 //! Every contender on every workload, and offlane against its targets.
 
-use std::slice;
-
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use crate::contender::Contender;
 use crate::drive::Timing;
 use crate::names::name;
+use crate::placement::{self, Placement};
 use crate::plan::Plan;
-use crate::report::chart::{self, Panel};
+use crate::report::chart::Panel;
 use crate::report::table::Table;
 use crate::report::target::Target;
-use crate::report::{ABSENT, number, spread};
+use crate::report::{ABSENT, PLACEMENT, number, spread};
 use crate::stats::{Summary, interleave};
 use crate::workload::Workload;
 
@@ -19,31 +18,43 @@ use crate::workload::Workload;
 pub type Cost = (Contender, Summary);
 
 pub fn run(plan: &Plan) -> Result<String> {
-    let contenders = plan.among(&Contender::STANDARD);
-    ensure!(!contenders.is_empty(), "none of those contenders takes part in `speed`");
+    let mut contenders =
+        plan.contenders_or(if plan.quick { &Contender::QUICK } else { &Contender::STANDARD });
+    // `sparse` is judged against tokio.
+    if plan.quick && plan.workloads.contains(&Workload::Sparse) {
+        contenders.push(Contender::Tokio);
+    }
+    // Workloads take turns too, so that each one's runs meet many placements.
+    let rows: Vec<(Workload, Contender)> = (plan.workloads.iter())
+        .flat_map(|&workload| contenders.iter().map(move |&contender| (workload, contender)))
+        .collect();
+    let runs = interleave(plan.rounds(), &rows, |(workload, contender)| {
+        placement::observe(|| plan.time(workload, contender, false))
+    })?;
+
     let mut verdicts = Table::new([
         "Workload",
+        PLACEMENT,
         "offlane, ns per job",
+        "`offlane::spawn_blocking`",
         "Against tokio",
         "Fastest peer",
         "Its ns per job",
         "Against that peer",
     ]);
     let mut panels = Vec::new();
-    for &workload in &plan.workloads {
-        let samples = interleave(plan.rounds(), &contenders, |contender| {
-            plan.time(workload, contender, false)
-        })?;
-        let names = contenders.iter().copied().map(name);
-        println!("### {}\n\n{}", name(workload), timing_table(names, &samples));
-
-        let costs = samples.iter().map(|samples| cost(workload, samples));
-        let costs: Vec<Cost> = contenders.iter().copied().zip(costs).collect();
-        verdicts.row(verdict(workload, &costs));
-        let panel = panel(workload, &costs);
-        let path = plan.out.join(format!("speed-{}.svg", name(workload)));
-        chart::draw(&path, slice::from_ref(&panel))?;
-        panels.push(panel);
+    for (&workload, runs) in plan.workloads.iter().zip(runs.chunks(contenders.len())) {
+        for (rank, group) in placement::group(runs).into_iter().enumerate() {
+            let table = timing_table(contenders.iter().copied().map(name), &group.samples);
+            println!("### {} ({} runs)\n\n{table}", name(workload), group.label());
+            let costs = group.samples.iter().map(|samples| cost(workload, samples));
+            let costs: Vec<Cost> = contenders.iter().copied().zip(costs).collect();
+            let heading = [name(workload), group.label()];
+            verdicts.row(heading.into_iter().chain(verdict(workload, &costs)));
+            if rank == 0 {
+                panels.push(panel(workload, group.placement, &costs));
+            }
+        }
     }
     plan.chart("speed.svg", &panels)?;
     Ok(format!(
@@ -72,7 +83,7 @@ pub fn cost(workload: Workload, samples: &[Timing]) -> Summary {
     }
 }
 
-pub fn cost_of(costs: &[Cost], contender: Contender) -> Option<Summary> {
+fn cost_of(costs: &[Cost], contender: Contender) -> Option<Summary> {
     costs.iter().find(|row| row.0 == contender).map(|row| row.1)
 }
 
@@ -92,8 +103,8 @@ fn verdict(workload: Workload, costs: &[Cost]) -> [String; 6] {
         })
     };
     [
-        Some(name(workload)),
         offlane.map(spread),
+        cost_of(costs, Contender::OfflaneDropIn).map(spread),
         against(cost_of(costs, Contender::Tokio), workload.tokio_target()),
         fastest.map(|row| name(row.0)),
         fastest.map(|row| spread(row.1)),
@@ -102,14 +113,15 @@ fn verdict(workload: Workload, costs: &[Cost]) -> [String; 6] {
     .map(|cell| cell.unwrap_or_else(|| ABSENT.to_owned()))
 }
 
-fn panel(workload: Workload, costs: &[Cost]) -> Panel {
+fn panel(workload: Workload, placement: Placement, costs: &[Cost]) -> Panel {
     let (subtitle, figure): (&str, fn(f64) -> f64) = if workload.is_judged_by_cpu() {
         ("CPU microseconds per job; shorter is better", |ns| ns / 1e3)
     } else {
         ("thousands of jobs per second; longer is better", |ns| 1e6 / ns)
     };
     let bars = costs.iter().map(|&(contender, ns)| (contender, figure(ns.median)));
-    Panel { title: name(workload), subtitle, bars: bars.collect() }
+    let title = format!("{}, CPUs {}", name(workload), placement.name());
+    Panel { title, subtitle, bars: bars.collect() }
 }
 
 #[cfg(test)]
@@ -128,7 +140,7 @@ mod tests {
         let [_, _, tokio, peer, _, against_peer] = verdict(Workload::Burst, &costs);
         assert_eq!(tokio, "20.0×");
         assert_eq!(peer, "rayon");
-        assert_eq!(against_peer, "0.80× (≥ 1.25×, **missed**)");
+        assert_eq!(against_peer, "0.80× (≥ 1.5×, **missed**)");
     }
 
     #[test]
