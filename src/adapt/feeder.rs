@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::task::{Poll, Waker, ready};
 
 use crate::api::JobBuilder;
-use crate::model::Options;
+use crate::model::{Admission, Options};
 use crate::runtime::Pool;
 use crate::task::{Job, JoinHandle, Scheduler};
 
@@ -21,7 +21,11 @@ impl Feeder {
     #[track_caller]
     pub(super) fn new(job: JobBuilder<'_>) -> Self {
         let pool = Arc::clone(job.pool.pool());
-        Self { pool, options: job.wait_for_room().options.located(), latest: None }
+        let mut options = job.options.located();
+        if matches!(options.admission, Admission::Policy | Admission::Wait) {
+            options.admission = Admission::WaitWithCaller;
+        }
+        Self { pool, options, latest: None }
     }
 
     /// Ready when the next job may be submitted.

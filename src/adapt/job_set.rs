@@ -80,11 +80,10 @@ impl<T> JobSet<T> {
     pub fn insert(&mut self, mut handle: JoinHandle<T>) -> AbortHandle {
         handle.set_awaited(false);
         let abort_handle = handle.abort_handle();
-        let waker =
-            Waker::from(Arc::new(Notice { id: handle.id(), finished: Arc::clone(&self.finished) }));
-        let finished = handle.poll_finished(&waker).is_ready();
+        let waker = self.notice(handle.id());
+        let needs_a_look = handle.poll_finished(&waker).is_ready() || handle.is_unjudged();
         self.jobs.insert(handle.id(), handle);
-        if finished {
+        if needs_a_look {
             waker.wake();
         }
         abort_handle
@@ -264,8 +263,17 @@ impl<T> JobSet<T> {
     }
 
     pub(super) fn pop_finished(&mut self) -> Option<JoinHandle<T>> {
-        std::iter::from_fn(|| self.finished.lock().ids.pop_front())
-            .find_map(|id| self.jobs.remove(&id))
+        // An overload gives notice of unfinished jobs too, so that they can be refused here.
+        let has_ended = |job: &JoinHandle<T>| {
+            job.is_finished() || job.poll_or_refuse(&self.notice(job.id())).is_ready()
+        };
+        let mut ids = std::iter::from_fn(|| self.finished.lock().ids.pop_front());
+        let id = ids.find(|id| self.jobs.get(id).is_some_and(has_ended))?;
+        self.jobs.remove(&id)
+    }
+
+    fn notice(&self, id: JobId) -> Waker {
+        Waker::from(Arc::new(Notice { id, finished: Arc::clone(&self.finished) }))
     }
 
     /// With `None`, `waker` is woken when the next job finishes.

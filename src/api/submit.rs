@@ -1,11 +1,13 @@
 //! The ways to submit a job. Each is a method of both the pool and its job builder.
 
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use super::owner::Owner;
 use super::{JobBuilder, ThreadPoolExecutor};
 use crate::model::{Admission, Cause, ErrorKind, JoinError, Options, TrySubmitError};
-use crate::runtime::{Permit, Reserve};
+use crate::runtime::{Permit, Pool, Reserve};
 use crate::task::{Boxed, JoinHandle, PendingJob, Plain, discard, is_large};
 
 impl ThreadPoolExecutor {
@@ -237,7 +239,8 @@ impl JobBuilder<'_> {
     /// ```
     #[track_caller]
     pub fn reserve(self) -> Reserve {
-        Reserve::new(self.pool.pool(), self.options.located()).keeping(self.pool.owner.clone())
+        let reserve = Reserve::new(self.pool.pool(), self.options.located());
+        reserve.keeping(self.pool.lane_owner().map(|owner| owner as _))
     }
 
     /// [`ThreadPoolExecutor::submit_wait`] with these options.
@@ -260,7 +263,8 @@ impl JobBuilder<'_> {
         // Until it is submitted it must not hold its runtime, even if it bypasses the queue limit.
         let unsubmitted = Options { admission: Admission::WaitWithCaller, ..options.clone() };
         let handle = self.pool.pool().package(&unsubmitted, job);
-        Waiting { handle, unsubmitted: Some(options), pool: self.pool.clone() }
+        let (pool, _lane) = (Arc::clone(self.pool.pool()), self.pool.lane_owner());
+        Waiting { handle, unsubmitted: Some(options), pool, _lane }
     }
 
     /// [`ThreadPoolExecutor::blocking_reserve`] for a job with these options.
@@ -294,6 +298,13 @@ impl JobBuilder<'_> {
         let handle = reserve.package(job);
         reserve.block().spend(&handle);
         handle.blocking_join()
+    }
+}
+
+impl ThreadPoolExecutor {
+    /// Keeps a temporary lane open for a caller who waits. Dropping a pool ends the wait instead.
+    fn lane_owner(&self) -> Option<Arc<Owner>> {
+        self.pool().is_lane().then(|| Arc::clone(&self.owner))
     }
 }
 
@@ -332,8 +343,8 @@ fn refusal_of(handle: JoinHandle<()>) -> Result<(), JoinError> {
 struct Waiting<T> {
     handle: JoinHandle<T>,
     unsubmitted: Option<Options>,
-    /// Keeps a lane open that has no other handle.
-    pool: ThreadPoolExecutor,
+    pool: Arc<Pool>,
+    _lane: Option<Arc<Owner>>,
 }
 
 impl<T> Future for Waiting<T> {
@@ -341,7 +352,7 @@ impl<T> Future for Waiting<T> {
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         if let Some(options) = self.unsubmitted.take() {
-            self.pool.pool().submit(&self.handle, &options);
+            self.pool.submit(&self.handle, &options);
         }
         Pin::new(&mut self.handle).poll(cx)
     }

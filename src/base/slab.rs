@@ -13,8 +13,8 @@ pub(crate) type Slot = u32;
 
 const NIL: Slot = Slot::MAX;
 const PAGE_SLOTS: usize = 256;
-/// This many pages are kept for the next burst.
-const RETAINED_PAGES: usize = 4;
+/// Pages of about this size in all are kept for the next burst.
+const RETAINED_BYTES: usize = 64 << 10;
 
 /// The ends of a list. A value is in at most one.
 #[derive(Clone, Copy, Debug)]
@@ -63,6 +63,8 @@ pub(crate) struct Slab<T> {
 }
 
 impl<T> Slab<T> {
+    const RETAINED_PAGES: usize = RETAINED_BYTES.div_ceil(PAGE_SLOTS * size_of::<Node<T>>());
+
     pub(crate) fn new() -> Self {
         Self { pages: Vec::new(), open: BinaryHeap::new() }
     }
@@ -126,7 +128,7 @@ impl<T> Slab<T> {
         page.occupied -= 1;
         if page.occupied as usize == PAGE_SLOTS - 1 {
             self.open.push(Reverse(number));
-        } else if page.occupied == 0 && number >= RETAINED_PAGES {
+        } else if page.occupied == 0 && number >= Self::RETAINED_PAGES {
             self.free_page(number);
         }
         value
@@ -136,7 +138,7 @@ impl<T> Slab<T> {
     fn free_page(&mut self, number: usize) {
         self.pages[number] = Page::EMPTY;
         let in_use = self.pages.iter().rposition(|page| page.occupied > 0).map_or(0, |at| at + 1);
-        self.pages.truncate(in_use.max(RETAINED_PAGES));
+        self.pages.truncate(in_use.max(Self::RETAINED_PAGES));
         if self.pages.capacity() / 4 > self.pages.len() {
             self.pages.shrink_to_fit();
             self.open.retain(|open| open.0 < self.pages.len());
@@ -183,6 +185,11 @@ impl<T> Slab<T> {
 
     pub(crate) fn iter(&self, list: List) -> impl Iterator<Item = Slot> {
         iter::successors(list.first(), |&slot| Some(self.node(slot).next).filter(|&it| it != NIL))
+    }
+
+    /// `slot`, and what follows it in its list.
+    pub(crate) fn iter_from(&self, slot: Slot) -> impl Iterator<Item = Slot> {
+        self.iter(List { head: slot, tail: NIL })
     }
 
     /// One past the highest slot that may be occupied.
@@ -243,6 +250,7 @@ mod tests {
 
     #[test]
     fn a_burst_leaves_only_the_pages_of_what_outlasts_it() {
+        const RETAINED_PAGES: usize = Slab::<u32>::RETAINED_PAGES;
         let mut slab = Slab::new();
         let stored = |slab: &Slab<u32>| slab.pages.iter().map(|it| it.nodes.len()).sum::<usize>();
         for _ in 0..2 {

@@ -20,8 +20,6 @@ pub(crate) enum Cause {
     Deadline,
     /// Carries the target wait.
     Shed(Tick),
-    /// `auto_shed` found that its caller would leave before it ended. Carries the patience.
-    TooLate(Tick),
     /// Carries the time limit of `invoke_all` or `invoke_any`.
     TimeLimit(Tick),
     /// A batch was stopped after it had started, for a cause of this kind.
@@ -52,7 +50,7 @@ impl Cause {
             Self::Discarded(_) => ErrorKind::Discarded,
             Self::Evicted(_) => ErrorKind::Evicted,
             Self::Expired(_) | Self::Deadline | Self::TimeLimit(_) => ErrorKind::Expired,
-            Self::Shed(_) | Self::TooLate(_) => ErrorKind::Expired,
+            Self::Shed(_) => ErrorKind::Expired,
             Self::CutShort(kind) | Self::Interrupted(kind) => *kind,
             Self::ShutDown => ErrorKind::ShutDown,
             Self::SpawnFailed(_) => ErrorKind::SpawnFailed,
@@ -69,7 +67,7 @@ impl Cause {
             Self::Discarded(_) => Outcome::Discarded,
             Self::Evicted(_) => Outcome::Evicted,
             Self::Expired(_) | Self::Deadline | Self::TimeLimit(_) => Outcome::Expired,
-            Self::Shed(_) | Self::TooLate(_) => Outcome::Shed,
+            Self::Shed(_) => Outcome::Shed,
             Self::ShutDown => Outcome::ShutDown,
             Self::SpawnFailed(_) => Outcome::SpawnFailed,
             Self::Aborted | Self::CutShort(_) | Self::Interrupted(_) => Outcome::Aborted,
@@ -100,11 +98,6 @@ impl Cause {
                 write!(f, "max_queue_wait of {limit:?}")
             }
             Self::Deadline => write!(f, "{pool} did not start the job before its deadline"),
-            Self::TooLate(patience) => {
-                let patience = duration(*patience);
-                write!(f, "{pool} is overloaded and shed the job: it would have ended too late, ")?;
-                write!(f, "since callers leave after {patience:.1?} (auto_shed)")
-            }
             Self::Shed(target) => {
                 let target = duration(*target);
                 write!(f, "{pool} is overloaded and shed the job: ")?;

@@ -50,6 +50,8 @@ pub(crate) enum Lack {
     Time {
         expected_wait: Tick,
         patience: Tick,
+        /// The user has not asked for it.
+        is_default: bool,
     },
     /// Every thread is guaranteed to another lane.
     Threads,
@@ -79,10 +81,15 @@ impl fmt::Display for Lack {
             Self::BytesAwaited { limit } => {
                 write!(f, "an earlier job is waiting for room within max_bytes of {limit}")
             }
-            Self::Time { expected_wait, patience } => {
+            Self::Time { expected_wait, patience, is_default } => {
                 let (expected_wait, patience) = (duration(expected_wait), duration(patience));
                 write!(f, "the expected wait is {expected_wait:.1?}, ")?;
-                write!(f, "and callers leave after {patience:.1?} (auto_shed)")
+                write!(f, "and callers leave after {patience:.1?}")?;
+                f.write_str(if is_default {
+                    "; auto_shed(false) turns this off"
+                } else {
+                    " (auto_shed)"
+                })
             }
             Self::Futures { limit } => {
                 write!(f, "{limit} of {limit} futures unfinished (max_futures)")

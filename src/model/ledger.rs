@@ -149,6 +149,10 @@ impl Ledger {
         self.in_lanes.set(threads, now);
     }
 
+    pub(crate) fn mean_run_time(&self) -> Tick {
+        self.run_time.mean().as_nanos() as Tick
+    }
+
     /// Includes the time so far of the running jobs, so that a stuck pool does not look idle.
     pub(super) fn busy_time(&self, now: Tick) -> Duration {
         let so_far = (self.running as u128 * u128::from(now)).saturating_sub(self.running_since);

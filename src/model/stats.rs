@@ -97,10 +97,11 @@ macro_rules! stats {
             pub bytes: usize,
             /// [Keys](crate::JobBuilder::key) that have a job, a permit or a waiter now.
             pub keys: usize,
-            /// How long callers wait before they leave, while `auto_shed` goes by that.
+            /// How long callers wait before they leave, once an overload has shown that.
             #[cfg_attr(feature = "serde", serde(serialize_with = "optional_seconds"))]
             pub patience: Option<Duration>,
-            /// Under `auto_shed`, how long a job at the back of the queue can expect to wait.
+            /// How long a job at the back of the queue can expect to wait. It is known under
+            /// `auto_shed(true)`, and otherwise while `patience` is.
             #[cfg_attr(feature = "serde", serde(serialize_with = "optional_seconds"))]
             pub expected_wait: Option<Duration>,
             /// Jobs offered, accepted or not. A refused reservation counts as a job. One that waits

@@ -24,7 +24,10 @@ impl Pool {
     /// Blocks until the job is done. Returns false, at once, if that could deadlock the pool.
     pub(super) fn join(&self, job: &Queued) -> bool {
         if !self.needs_this_thread() {
-            self.park_until_done(&**job, NEVER);
+            // An overload wakes it early.
+            while !job.header().is_done() {
+                self.park_until_done(&**job, NEVER);
+            }
             return true;
         }
         // Outside a job, a worker may already hold the very job that it is asked to wait for.

@@ -24,6 +24,7 @@ mod registry;
 mod run;
 mod running;
 mod shared;
+mod shedding;
 mod shutdown;
 mod submit;
 mod timer;

@@ -147,12 +147,14 @@ pub struct Reserve {
 impl Reserve {
     pub(crate) fn new(pool: &Arc<Pool>, options: Options) -> Self {
         let (pool, room) = (Arc::clone(pool), Room::Any);
+        // Shedding may not refuse a job that has been promised its room.
+        let options = options.admitted_by(Admission::Wait);
         Self { pool, options, room, ticket: None, resolved: false, notice_only: false, owner: None }
     }
 
     /// It and its permit keep `owner`, so that a lane that has no other handle stays open.
-    pub(crate) fn keeping(mut self, owner: Owner) -> Self {
-        self.owner = Some(owner);
+    pub(crate) fn keeping(mut self, owner: Option<Owner>) -> Self {
+        self.owner = owner;
         self
     }
 

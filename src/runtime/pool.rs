@@ -251,7 +251,13 @@ impl Scheduler for Pool {
         self.shared.decide(|state| state.resume(self.group, header.place()));
     }
 
-    fn abandon(&self, _header: &Header, _aborts: bool) {}
+    fn abandon(&self, header: &Header, aborts: bool) {
+        self.caller_left(header, aborts);
+    }
+
+    fn judge(&self, header: &Header) {
+        self.judge_queued(header);
+    }
 
     fn block_until_done(&self, job: &Arc<dyn Job>) -> bool {
         self.join(job)

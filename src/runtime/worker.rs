@@ -71,6 +71,7 @@ impl Worker<'_> {
         loop {
             let ran;
             (job, ran) = self.run_one(&run, job);
+            run.caller = job.header().caller();
             let mut locked = self.shared.lock();
             locked.running.end(self.slot.index);
             let next = match ran {

@@ -31,6 +31,9 @@ pub(crate) trait Payload {
 
     /// From now on a wake-up has the job resumed. Returns false if one came while it ran.
     fn suspend(&self) -> bool;
+
+    /// Has its handle call `judge_queued` when it is next polled, if shedding may refuse it.
+    fn judge_at_next_poll(&self);
 }
 
 /// Where a job was last kept, and the id that tells whether it is still there.

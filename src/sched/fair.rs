@@ -49,7 +49,7 @@ struct Account {
     charged_until: Tick,
     /// The contest in which `used` means something. `None` for a newcomer.
     contest: Option<u64>,
-    /// When it last got a thread or, for a newcomer, when it came. In the queue's `events`.
+    /// When it last got a thread, or began to contend. In the queue's `events`.
     turn: u64,
 }
 
@@ -194,7 +194,7 @@ impl<T> FairQueue<T> {
         if demand.weight != was.weight {
             account.rate = FULL_RATE / u64::from(demand.weight);
         }
-        if got_thread || (is_new && was.contends_at.is_none()) {
+        if got_thread || was.contends_at.is_none() {
             account.turn = self.events;
         }
         let stays_new = is_new && demand.running == 0;

@@ -131,6 +131,13 @@ impl Keys {
         self.contenders
     }
 
+    /// How many other keys contend at `priority`. The jobs without a key count as one.
+    pub(super) fn contenders_besides(&self, own: Option<Slot>, priority: i32) -> usize {
+        let contends = own.is_some_and(|it| self.records.demand(it).contends_at == Some(priority));
+        let unkeyed = self.len() == 0 && own.is_none() && self.counts(UNKEYED).due > 0;
+        self.records.total_weight(priority) as usize + usize::from(unkeyed) - usize::from(contends)
+    }
+
     pub(super) fn blocked(&self) -> Blocked {
         Blocked {
             permits: if self.permits_are_void { 0 } else { self.blocked.permits },

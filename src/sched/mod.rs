@@ -24,6 +24,7 @@ mod queue;
 mod ranking;
 mod room;
 mod run;
+mod shedding;
 mod state;
 mod timers;
 mod victims;
@@ -38,8 +39,9 @@ pub(crate) use intake::Intake;
 pub(crate) use line::Ticket;
 pub(crate) use ranking::sort_for_service;
 pub(crate) use run::{End, Host, Run};
+pub(crate) use shedding::Caller;
 pub(crate) use state::{
-    Admitted, Advice, Ask, Credits, Inline, KeyJobs, Next, Obstacle, Reservation, Siblings, State,
-    TimerStep, Visit,
+    Admitted, Advice, Ask, Credits, Inline, KeyJobs, Next, Obstacle, Reservation, Siblings,
+    Started, State, TimerStep, Visit,
 };
 pub(crate) use watchers::Until;

@@ -10,6 +10,7 @@ use std::{iter, mem};
 use super::entry::{Entry, Need, Payload, Place, Rank, Record, STEP_LIMIT, Stage, UNKEYED};
 use super::keys::{Counts, Keys};
 use super::ranking::Ranking;
+use super::shedding::Position;
 use super::victims::Victims;
 use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::{List, Slab, Slot};
@@ -384,6 +385,28 @@ impl<J: Payload> Queue<J> {
     /// About how many due jobs have `priority` or a higher one.
     pub(super) fn ahead_of(&self, priority: i32) -> usize {
         self.ranking.at_or_above(priority, self.counts.due)
+    }
+
+    /// What is ahead of a due job. It has a `slot` if it is queued.
+    pub(super) fn position(&self, record: &Record, slot: Option<Slot>, now: Tick) -> Position {
+        let (key, priority) = (record.options().key, record.options().priority);
+        let (own, due) = (self.keys.slot_of(key), self.counts_of(key).due);
+        let rank = |record: &Record| record.rank(self.ranking.aging_step());
+        let ahead = if priority == 0 && !self.ranking.has_priorities() {
+            // Most jobs are judged at the back, so this counts from there.
+            due - slot.map_or(0, |slot| self.entries.iter_from(slot).take(STEP_LIMIT).count())
+        } else {
+            let jobs = own.into_iter().flat_map(|key| self.jobs_of(key)).take(STEP_LIMIT);
+            jobs.take_while(|&other| rank(&self.entries[other].record) < rank(record)).count()
+        };
+        let above = priority.checked_add(1).map_or(0, |higher| self.ahead_of(higher));
+        Position {
+            key,
+            waited: now.saturating_sub(record.since()),
+            ahead,
+            other_keys: self.keys.contenders_besides(own, priority),
+            above: above.saturating_sub(ahead),
+        }
     }
 
     /// The jobs that are not due, soonest first.

@@ -255,6 +255,7 @@ impl<J: Payload, W> RoomCheck<'_, J, W> {
         let (own, key) = (Among::OfKey(need.key), self.queue.counts_of(need.key));
         let (among, mut lacking) = match lack {
             Lack::Room(_) => (Among::All, self.places_lacking(self.room_for(need, &key))),
+            Lack::Time { .. } => (Among::All, 1),
             Lack::KeyLimit { limit } => (own, key.places() - limit + 1),
             // Each one also frees a place.
             Lack::KeyShare { queued, free } => (own, (queued - free) / 2 + 1),

@@ -1,6 +1,7 @@
 //! One stretch of a job on a thread, and how it ends.
 
 use super::entry::Record;
+use super::shedding::Caller;
 use crate::base::clock::Tick;
 use crate::model::Outcome;
 
@@ -19,6 +20,8 @@ pub(crate) struct Run {
     pub(crate) record: Record,
     pub(crate) host: Host,
     pub(crate) started: Tick,
+    /// Whoever ran it sets this afterwards.
+    pub(crate) caller: Caller,
     /// When its worker last took a full step.
     pub(super) dispatched: Tick,
 }

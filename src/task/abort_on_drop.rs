@@ -38,7 +38,9 @@ impl<T> AbortOnDrop<T> {
     /// # Ok::<(), offlane::BuildError>(())
     /// ```
     pub fn detach(mut self) -> JoinHandle<T> {
-        self.handle.take().expect(NOT_DETACHED)
+        let mut handle = self.handle.take().expect(NOT_DETACHED);
+        handle.set_awaited(false);
+        handle
     }
 }
 
@@ -61,7 +63,7 @@ impl<T> Future for AbortOnDrop<T> {
 impl<T> Drop for AbortOnDrop<T> {
     fn drop(&mut self) {
         if let Some(handle) = &mut self.handle {
-            handle.leave();
+            handle.leave(true);
             handle.abort();
         }
     }

@@ -11,7 +11,8 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use super::header::{
-    DETACHED, DONE, DROPS_ELSEWHERE, HAS_DEADLINE, NO_HOLD, POLLED, SUSPENDED, WATCHED, WOKEN,
+    DETACHED, DONE, DROPS_ELSEWHERE, HAS_DEADLINE, NO_HOLD, POLLED, REFUSABLE, SUSPENDED, WATCHED,
+    WOKEN,
 };
 use super::job::Extras;
 use super::nesting::shallow;
@@ -23,7 +24,7 @@ use super::{
 use crate::base::clock::NEVER;
 use crate::base::contain::{PanicPayload, catch, contain, drop_contained};
 use crate::base::sync::Mutex;
-use crate::model::{Cause, ErrorKind, JoinError, Options, Outcome};
+use crate::model::{Admission, Cause, ErrorKind, JoinError, Options, Outcome};
 
 pub(super) trait Join<T>: Job {
     /// Moves the published result into `into`. An out-parameter saves a copy of a large result.
@@ -91,6 +92,7 @@ impl<W: Work> Cell<W> {
         let runtime = if holds { Runtime::hold_current() } else { Runtime::current() };
         let deadline = Some(options.deadline).filter(|&deadline| deadline != NEVER);
         let flags = [
+            (REFUSABLE, options.admission == Admission::Policy),
             (NO_HOLD, !options.holds_runtime),
             (DROPS_ELSEWHERE, options.drops_elsewhere),
             (HAS_DEADLINE, deadline.is_some()),
@@ -306,6 +308,10 @@ impl<W: Work> Job for Cell<W> {
             return Wakeup::default();
         }
         Wakeup(self.body.lock().waker.take())
+    }
+
+    fn ask_for_poll(&self) -> Wakeup {
+        Wakeup(self.header.judge_at_next_poll().then(|| self.body.lock().waker.take()).flatten())
     }
 
     fn with_extras(&self, edit: &mut dyn FnMut(&mut Extras)) {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use super::cell::Join;
-use super::header::{DETACHED, QUICK};
+use super::header::{DETACHED, QUICK, UNJUDGED};
 use super::{AbortHandle, Cell, Header, Job, Work, current_pool, with_budget, withdraw};
 use crate::model::{Cause, ErrorKind, JobId, JoinError, Outcome};
 
@@ -18,7 +18,8 @@ fn already_taken() -> ! {
 
 /// A job's result, as a future. The job runs whether or not this is awaited, and dropping it
 /// detaches the job; see [`abort_on_drop`](Self::abort_on_drop) and
-/// [`auto_shed`](crate::Builder::auto_shed).
+/// [`auto_shed`](crate::Builder::auto_shed). In an overload, a poll may refuse a job that has not
+/// started, and then gives the error.
 ///
 /// Awaiting `&mut handle` is cancel-safe. Polling after the result was taken panics.
 ///
@@ -57,6 +58,24 @@ impl<T> JoinHandle<T> {
         } else {
             Poll::Pending
         }
+    }
+
+    /// The same for a caller who takes the result next, and so would hear of a refusal.
+    #[inline]
+    pub(crate) fn poll_or_refuse(&self, waker: &Waker) -> Poll<()> {
+        // The waker comes first, or a request for a judgement could fall in between.
+        let polled = self.poll_finished(waker);
+        if polled.is_ready() || !self.is_unjudged() {
+            return polled;
+        }
+        self.header().clear(UNJUDGED);
+        current_pool(&*self.job()).judge(self.header());
+        self.poll_finished(waker)
+    }
+
+    #[inline]
+    pub(crate) fn is_unjudged(&self) -> bool {
+        self.header().has(UNJUDGED)
     }
 
     /// The error that a finished job would give.
@@ -117,11 +136,11 @@ impl<T> JoinHandle<T> {
         self.awaited = awaited;
     }
 
-    /// Tells a pool with `auto_shed` that the caller has left, if there was one.
+    /// Tells the pool that the caller has left, if there was one. It may be that it `aborts` next.
     #[inline]
-    pub(crate) fn leave(&mut self) {
+    pub(super) fn leave(&mut self, aborts: bool) {
         if std::mem::take(&mut self.awaited) && !self.is_finished() {
-            current_pool(&*self.job()).abandon(self.header(), false);
+            current_pool(&*self.job()).abandon(self.header(), aborts);
         }
     }
 
@@ -226,7 +245,7 @@ impl<T> Future for JoinHandle<T> {
                 cx.waker().wake_by_ref();
                 return Poll::Pending;
             }
-            self.poll_finished(cx.waker())
+            self.poll_or_refuse(cx.waker())
         });
         if finished.is_ready() { Poll::Ready(self.take_as_owner()) } else { Poll::Pending }
     }
@@ -242,7 +261,7 @@ impl<T> Drop for JoinHandle<T> {
     #[inline]
     fn drop(&mut self) {
         if !self.header().has(DETACHED) {
-            self.leave();
+            self.leave(false);
             self.cell.detach();
         }
     }

@@ -6,7 +6,7 @@ use super::RuntimeId;
 use crate::base::slab::Slot;
 use crate::base::sync::atomic::{AtomicU32, Ordering};
 use crate::model::{JobId, Options, Origin};
-use crate::sched::Place;
+use crate::sched::{Caller, Place};
 
 /// The result is in the cell, and the pool has counted the job (invariant 6).
 pub(super) const DONE: u32 = 1;
@@ -42,6 +42,10 @@ pub(super) const SUSPENDED: u32 = 1 << 14;
 pub(super) const WOKEN: u32 = 1 << 15;
 /// It is suspended on a caller's thread, and in no queue.
 pub(super) const ON_CALLER: u32 = 1 << 16;
+/// Shedding may refuse it while its handle is polled.
+pub(super) const REFUSABLE: u32 = 1 << 24;
+/// Its pool is overloaded, so the next poll has to ask whether it is refused.
+pub(super) const UNJUDGED: u32 = 1 << 25;
 
 pub(crate) struct Header {
     flags: AtomicU32,
@@ -103,6 +107,20 @@ impl Header {
     #[inline]
     pub(crate) fn is_done(&self) -> bool {
         self.has(DONE)
+    }
+
+    #[inline]
+    pub(crate) fn caller(&self) -> Caller {
+        match self.flags.load(Ordering::Relaxed) & (POLLED | DETACHED) {
+            POLLED => Caller::Waiting,
+            flags if flags & POLLED != 0 => Caller::Left,
+            _ => Caller::None,
+        }
+    }
+
+    /// Returns false if shedding may not refuse it.
+    pub(super) fn judge_at_next_poll(&self) -> bool {
+        self.has(REFUSABLE) && !self.set_and_probe(UNJUDGED, DONE)
     }
 
     /// Comes after a thread that will block has registered its waker.

@@ -46,6 +46,9 @@ pub(crate) trait Job: Send + Sync {
 
     fn publish(&self) -> Wakeup;
 
+    /// Has its handle polled again, if shedding may refuse it then.
+    fn ask_for_poll(&self) -> Wakeup;
+
     /// `edit` runs under the cell's lock.
     fn with_extras(&self, edit: &mut dyn FnMut(&mut Extras));
 
@@ -69,6 +72,10 @@ impl Payload for Arc<dyn Job> {
 
     fn suspend(&self) -> bool {
         !self.header().set_and_probe(SUSPENDED, WOKEN)
+    }
+
+    fn judge_at_next_poll(&self) {
+        self.header().judge_at_next_poll();
     }
 }
 
@@ -108,9 +115,11 @@ pub(crate) trait Scheduler: Send + Sync {
     /// Makes the job due, if it is suspended.
     fn resume(&self, header: &Header);
 
-    /// The job's caller has stopped waiting for it. If it `aborts` next, that counts even for a job
-    /// that `auto_shed` would keep.
+    /// The job's caller has stopped waiting for it. It may be that it `aborts` next.
     fn abandon(&self, header: &Header, aborts: bool);
+
+    /// Resolves the job as refused, if it is queued and would end after its caller has left.
+    fn judge(&self, header: &Header);
 
     /// Returns false, at once, if the wait could be for this very thread.
     fn block_until_done(&self, job: &Arc<dyn Job>) -> bool;

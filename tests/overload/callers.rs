@@ -1,15 +1,21 @@
-//! Callers who wait, leave and flood.
+//! Callers who wait and leave, and pools that refuse them.
 
-use std::pin::Pin;
-use std::task::{Context, Waker};
+use std::task::Poll;
 
 use offlane::{Builder, JobBuilder, JoinError, JoinHandle, ThreadPoolExecutor};
 
-use crate::support::{Occupied, occupy, wait_until};
+pub use crate::support::flood::{Flood, JOB, poll};
+use crate::support::{Occupied, occupy};
 
-pub fn builder() -> Builder {
-    Builder::fixed(1).name("cpu").auto_shed(true)
+pub fn by_default() -> Builder {
+    Builder::fixed(1).name("cpu")
 }
+
+pub fn with_auto_shed() -> Builder {
+    by_default().auto_shed(true)
+}
+
+pub const BOTH: [fn() -> Builder; 2] = [by_default, with_auto_shed];
 
 /// A pool whose one thread is held.
 pub fn stuck(builder: Builder) -> (ThreadPoolExecutor, Occupied) {
@@ -21,31 +27,38 @@ pub fn stuck(builder: Builder) -> (ThreadPoolExecutor, Occupied) {
 /// Polls a future that cannot be ready yet.
 #[track_caller]
 pub fn polled<F: Future + Unpin>(mut future: F) -> F {
-    assert!(Pin::new(&mut future).poll(&mut Context::from_waker(Waker::noop())).is_pending());
+    assert!(poll(&mut future).is_pending());
     future
 }
 
-/// Offers jobs to a stuck pool, from callers who leave at once, until one is turned away.
-///
-/// The lesson fades by the clock. So a test expects a refusal only from here, and any other
-/// outcome that it expects is right with the lesson or without.
-pub fn flood(job: &JobBuilder<'_>) -> JoinHandle<()> {
-    // A job with nothing ahead of it is never refused.
-    job.clone().wait_for_room().execute(|| ()).unwrap();
-    let mut turned_away = None;
-    wait_until("a job is turned away", || {
-        let handle = job.clone().submit(|| ());
-        if handle.is_finished() {
-            turned_away = Some(handle);
-        } else {
-            drop(polled(handle));
-        }
-        turned_away.is_some()
-    });
-    turned_away.unwrap()
+/// The error that a first poll gives, if it gives one.
+pub fn refusal<T>(mut handle: JoinHandle<T>) -> Option<JoinError> {
+    match poll(&mut handle) {
+        Poll::Ready(result) => result.err(),
+        Poll::Pending => None,
+    }
 }
 
-#[track_caller]
-pub fn refusal(job: &JobBuilder<'_>) -> JoinError {
-    flood(job).blocking_join().unwrap_err()
+/// Gives what `test` finds in a pool that is refusing, after the pool has got its thread back.
+///
+/// Refusals end by the clock, so a machine that stalls can outlast them. `test` gives `None` if it
+/// finds that they have ended, and then gets a new pool.
+pub fn while_overloaded<T>(
+    builder: impl Fn() -> Builder,
+    mut test: impl FnMut(&ThreadPoolExecutor) -> Option<T>,
+) -> (ThreadPoolExecutor, T) {
+    loop {
+        let pool = builder().build().unwrap();
+        let flood = Flood::overload(&pool, || pool.job());
+        let found = test(&pool);
+        drop(flood);
+        if let Some(found) = found {
+            return (pool, found);
+        }
+    }
+}
+
+/// Gives `found`, if a job like this is still refused.
+pub fn if_refused<T>(job: JobBuilder<'_>, found: T) -> Option<T> {
+    refusal(job.submit(|| ())).map(|_| found)
 }

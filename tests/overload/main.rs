@@ -1,10 +1,13 @@
-//! `auto_shed` on real threads. What depends on time, such as goodput and fading, is simulated in
-//! the state machine's tests.
+//! Shedding on real threads. Goodput, and all else that needs exact times, is simulated in the state
+//! machine's tests.
 
 #![cfg(not(offlane_loom))]
 
+mod adapters;
 mod callers;
+mod coping;
 mod leaving;
+mod policies;
 mod refusing;
 mod settings;
 mod sparing;

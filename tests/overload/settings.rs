@@ -3,96 +3,91 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use offlane::{Builder, ThreadPoolExecutor};
+use offlane::ThreadPoolExecutor;
 
-use crate::callers::{builder, polled, refusal, stuck};
-use crate::support::{Counter, occupy, terminate, wait_until, watchdog};
+use crate::callers::{
+    BOTH, Flood, JOB, by_default, if_refused, polled, stuck, while_overloaded, with_auto_shed,
+};
+use crate::support::{Counter, occupy, terminate, watchdog};
 
-/// Dropped handles detach, and nothing is refused.
-#[track_caller]
-fn assert_off(pool: &ThreadPoolExecutor, ran: &Counter) {
-    let before = pool.stats().queued;
-    (0..100).for_each(|_| drop(polled(pool.submit(ran.job()))));
-    let stats = pool.stats();
-    assert_eq!((stats.auto_shed, stats.queued), (false, before + 100));
-    assert_eq!((stats.patience, stats.expected_wait), (None, None));
-    assert!(!stats.to_string().contains("auto shed"));
+/// Whether `auto_shed` is on, and whether the expected wait is known.
+fn shown(pool: &ThreadPoolExecutor) -> (bool, bool) {
+    (pool.stats().auto_shed, pool.stats().expected_wait.is_some())
 }
 
 #[test]
-fn it_is_off_by_default_also_in_a_lane_of_a_pool_that_has_it() {
+fn stats_show_the_setting() {
+    let pools = [
+        by_default(),
+        with_auto_shed(),
+        by_default().auto_shed(false),
+        by_default().queue_capacity(8),
+    ];
+    let shown_by = pools.map(|builder| shown(&builder.build().unwrap()));
+    assert_eq!(shown_by, [(false, false), (true, true), (false, false), (false, false)]);
+    assert_eq!(shown(offlane::default_pool()), (false, false));
+}
+
+#[test]
+fn reconfigure_turns_it_on_in_a_pool_and_in_a_lane() {
     watchdog(|| {
-        let ran = Counter::new();
-        let ((plain, held), (pool, also_held)) = (stuck(Builder::fixed(1)), stuck(builder()));
-        assert_off(&plain, &ran);
-        assert_off(&pool.lane("lane").build().unwrap(), &ran);
-        assert!(!offlane::default_pool().stats().auto_shed);
-        drop((held, also_held));
-        terminate(&plain);
-        terminate(&pool);
-        assert_eq!(ran.get(), 200);
+        let (pool, _held) = stuck(by_default().auto_shed(false));
+        for group in [&pool.lane("lane").build().unwrap(), &pool] {
+            let earlier = polled(group.submit(|| ()));
+            group.reconfigure(|change| change.auto_shed(true)).unwrap();
+            drop(earlier);
+            assert_eq!((shown(group), group.stats().queued), ((true, true), 0));
+        }
     });
 }
 
 #[test]
-fn reconfigure_turns_it_on_and_off_in_a_pool_and_in_a_lane() {
+fn turning_it_off_ends_the_refusals_at_once() {
     watchdog(|| {
-        let (pool, held) = stuck(Builder::fixed(1));
-        let (lane, ran) = (pool.lane("lane").build().unwrap(), Counter::new());
-        for group in [&pool, &lane] {
-            let earlier = polled(group.submit(ran.job()));
-            group.reconfigure(|change| change.auto_shed(true)).unwrap();
-            drop(earlier);
-            assert_eq!((group.stats().auto_shed, group.stats().queued), (true, 0));
-            let later = polled(group.submit(ran.job()));
-            refusal(&group.job());
-            group.reconfigure(|change| change.auto_shed(false)).unwrap();
-            drop(later);
-            assert_off(group, &ran);
-            group.reconfigure(|change| change.auto_shed(true)).unwrap();
-            assert_eq!(group.stats().patience, None);
+        for builder in BOTH {
+            let (pool, ran) = (builder().build().unwrap(), Counter::new());
+            let flood = Flood::overload(&pool, || pool.job());
+            let earlier = pool.job().priority(1).submit(ran.job());
+            pool.reconfigure(|change| change.auto_shed(false)).unwrap();
+            drop(polled(earlier));
+            (0..100).for_each(|_| drop(polled(pool.submit(ran.job()))));
+            assert_eq!((shown(&pool), pool.stats().patience), ((false, false), None));
+            drop(flood);
+            terminate(&pool);
+            assert_eq!(ran.get(), 101);
         }
-        drop(held);
-        terminate(&pool);
-        assert_eq!(ran.get(), 202);
     });
 }
 
 #[test]
 fn changing_another_setting_keeps_what_was_learnt() {
     watchdog(|| {
-        let (pool, _held) = stuck(builder());
-        wait_until("the lesson outlasts a change", || {
-            refusal(&pool.job());
-            pool.reconfigure(|change| change.queue_capacity(2_000)).unwrap();
-            pool.stats().patience.is_some()
-        });
+        for builder in BOTH {
+            while_overloaded(builder, |pool| {
+                pool.reconfigure(|change| change.max_waiters(2_000)).unwrap();
+                if_refused(pool.job(), ())
+            });
+        }
     });
 }
 
 #[test]
 fn stats_show_how_long_the_callers_waited() {
     watchdog(|| {
-        let (pool, _held) = stuck(builder());
-        let (least, start) = (Duration::from_millis(20), Instant::now());
-        wait_until("stats show the patience", || {
-            let callers =
-                Vec::from_iter((0..20).map(|_| polled(pool.job().wait_for_room().submit(|| ()))));
-            thread::sleep(least);
-            drop(callers);
+        let start = Instant::now();
+        let (_, (stats, patience)) = while_overloaded(by_default, |pool| {
             let stats = pool.stats();
-            let Some(patience) = stats.patience else { return false };
-            assert!((least..start.elapsed()).contains(&patience), "{patience:?}");
-            assert!(stats.to_string().contains(&format!("callers leave after {patience:.1?}")));
-            true
+            stats.patience.map(|patience| (stats, patience))
         });
+        assert!((JOB..start.elapsed()).contains(&patience), "{patience:?}");
+        assert!(stats.to_string().contains(&format!("callers leave after {patience:.1?}")));
     });
 }
 
 #[test]
 fn the_expected_wait_is_the_queued_work_over_the_threads() {
     watchdog(|| {
-        let pool = builder().build().unwrap();
+        let pool = with_auto_shed().build().unwrap();
         let job = Duration::from_millis(2);
         pool.submit(move || thread::sleep(job)).blocking_join().unwrap();
         assert_eq!(pool.stats().expected_wait, Some(Duration::ZERO));

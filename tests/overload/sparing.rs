@@ -1,123 +1,102 @@
-//! What must not be refused or dropped.
+//! What an overloaded pool must not refuse.
 
 use std::thread;
 use std::time::Duration;
 
-use offlane::{ErrorKind, JoinError, JoinHandle};
-
-use crate::callers::{builder, polled, refusal, stuck};
-use crate::support::{
-    Counter, balanced_stats, occupy, runtime, terminate, wait_until, watchdog, watchdog_async,
-};
+use crate::callers::{BOTH, Flood, by_default, if_refused, polled, while_overloaded};
+use crate::support::{Counter, HOUR, occupy, runtime, terminate, wait_until, watchdog};
 
 #[test]
-fn a_burst_from_patient_callers_loses_nothing() {
+fn by_default_a_job_that_no_task_awaits_is_never_refused() {
     watchdog(|| {
-        let (pool, held) = stuck(builder().queue_capacity(10_000));
-        let burst = Vec::from_iter((0..10_000).map(|_| polled(pool.submit(|| ()))));
-        drop(held);
-        burst.into_iter().for_each(|handle| handle.blocking_join().unwrap());
-        assert_eq!(pool.stats().patience, None);
-    });
-}
-
-#[test]
-fn a_few_hasty_callers_cost_the_others_nothing() {
-    watchdog(|| {
-        for (together, waits) in [(false, false), (true, false), (true, true)] {
-            let (pool, held) = stuck(builder());
-            let job = if waits { pool.job().wait_for_room() } else { pool.job() };
-            let (mut patient, mut hasty) = (Vec::new(), Vec::new());
-            for caller in 1..=900 {
-                let callers = if caller % 11 == 0 { &mut hasty } else { &mut patient };
-                callers.push(polled(job.clone().submit(|| ())));
-                if !together {
-                    hasty.clear();
-                }
+        let (pool, (ran, kept, joiner)) = while_overloaded(by_default, |pool| {
+            let ran = Counter::new();
+            for _ in 0..100 {
+                pool.execute(ran.job()).unwrap();
+                drop(pool.submit(ran.job()));
+                drop(pool.try_submit(ran.job()).unwrap());
             }
-            drop(hasty);
-            patient.push(pool.submit(|| ()));
-            assert_eq!(pool.stats().patience, None);
-            drop(held);
-            patient.into_iter().for_each(|handle| handle.blocking_join().unwrap());
-        }
+            let (kept, joined) = (pool.submit(ran.job()), pool.submit(ran.job()));
+            let joiner = thread::spawn(move || joined.blocking_join());
+            if_refused(pool.job(), (ran, kept, joiner))
+        });
+        joiner.join().unwrap().unwrap();
+        terminate(&pool);
+        runtime().block_on(kept).unwrap();
+        assert_eq!(ran.get(), 302);
     });
 }
 
 #[test]
 fn jobs_that_wait_for_room_have_a_permit_or_bypass_the_limit_get_in() {
-    watchdog_async(async {
-        let (pool, held) = stuck(builder());
-        refusal(&pool.job());
-        let waited = polled(Box::pin(pool.submit_wait(|| ())));
-        let handles = [
-            pool.job().wait_for_room().submit(|| ()),
-            pool.reserve().await.unwrap().submit(|| ()),
-            pool.job().bypass_queue_limit().submit(|| ()),
-        ];
-        drop(held);
-        waited.await.unwrap();
-        handles.into_iter().for_each(|handle| handle.blocking_join().unwrap());
+    watchdog(|| {
+        for builder in BOTH {
+            let (_pool, (waited, handles)) = while_overloaded(builder, |pool| {
+                let own = pool.clone();
+                let waited = polled(Box::pin(async move { own.submit_wait(|| ()).await }));
+                let handles = [
+                    pool.job().wait_for_room().submit(|| ()),
+                    pool.blocking_reserve().unwrap().submit(|| ()),
+                    pool.job().bypass_queue_limit().submit(|| ()),
+                ];
+                if_refused(pool.job(), (waited, handles.map(polled)))
+            });
+            runtime().block_on(waited).unwrap();
+            handles.into_iter().for_each(|handle| handle.blocking_join().unwrap());
+        }
+    });
+}
+
+#[test]
+fn a_delayed_job_is_not_judged_by_the_queue_of_today() {
+    watchdog(|| {
+        for builder in BOTH {
+            let (_pool, delayed) = while_overloaded(builder, |pool| {
+                let delayed = polled(pool.job().delay(HOUR).submit(|| ()));
+                if_refused(pool.job(), delayed)
+            });
+            delayed.abort();
+        }
     });
 }
 
 #[test]
 fn a_job_is_never_refused_while_a_thread_is_free() {
     watchdog(|| {
-        let (pool, _held) = stuck(builder());
-        refusal(&pool.job());
-        pool.reconfigure(|change| change.core_threads(3).max_threads(3)).unwrap();
-        pool.submit(|| ()).blocking_join().unwrap();
+        for builder in BOTH {
+            let pool = builder().build().unwrap();
+            let _flood = Flood::overload(&pool, || pool.job());
+            pool.reconfigure(|change| change.core_threads(2_000).max_threads(2_000)).unwrap();
+            runtime().block_on(pool.submit(|| ())).unwrap();
+        }
     });
 }
 
 #[test]
-fn what_was_learnt_fades() {
+fn idle_threads_end_the_overload() {
     watchdog(|| {
-        let (pool, held) = stuck(builder());
-        refusal(&pool.job());
-        drop(held);
-        wait_until("the lesson has faded", || pool.stats().patience.is_none());
-        let held = occupy(&pool, 1);
-        (0..500).for_each(|_| pool.execute(|| ()).unwrap());
-        drop(held);
-        assert_eq!(terminate(&pool).rejected, 1);
+        for builder in BOTH {
+            let (pool, ()) = while_overloaded(builder, |pool| if_refused(pool.job(), ()));
+            wait_until("the patience is forgotten", || pool.stats().patience.is_none());
+            let held = occupy(&pool, 1);
+            let burst = Vec::from_iter((0..500).map(|_| polled(pool.submit(|| ()))));
+            drop(held);
+            burst.into_iter().for_each(|handle| handle.blocking_join().unwrap());
+        }
     });
 }
 
-/// Queues jobs of every kind beside callers who leave after `patience`, then lets the thread go.
-/// Returns the error of the one job that may be dropped, unless the machine stalled meanwhile.
-fn drop_late_jobs(patience: Duration) -> Option<JoinError> {
-    // The lane's own jobs are short, so its callers have time to spare.
-    let (pool, held) = stuck(builder());
-    let lane = pool.lane("lane").auto_shed(true).build().unwrap();
-    let ran = Counter::new();
-    lane.execute(ran.job()).unwrap();
-    let unpolled = lane.submit(ran.job());
-    let waited_for_room = polled(lane.job().wait_for_room().submit(ran.job()));
-    let joined = lane.submit(ran.job());
-    let joiner = thread::spawn(move || joined.blocking_join());
-    let awaited = polled(lane.submit(|| ()));
-    lane.execute(ran.job()).unwrap();
-    let leavers: [JoinHandle<()>; 20] = std::array::from_fn(|_| polled(lane.submit(|| ())));
-    thread::sleep(patience);
-    drop(leavers);
-    (0..3).for_each(|_| drop(lane.execute(|| ())));
-    drop(held);
-    let error = runtime().block_on(awaited).err();
-    joiner.join().unwrap().unwrap();
-    terminate(&pool);
-    assert_eq!((ran.get(), balanced_stats(&lane).shed), (5, u64::from(error.is_some())));
-    drop((unpolled, waited_for_room));
-    error
-}
-
 #[test]
-fn only_a_job_whose_caller_could_leave_is_dropped_as_too_late() {
+fn patient_callers_get_in_a_second_after_the_overload_though_the_queue_stays_long() {
     watchdog(|| {
-        let mut errors = std::iter::repeat(Duration::from_millis(100)).filter_map(drop_late_jobs);
-        let error = errors.next().unwrap();
-        assert_eq!(error.kind(), ErrorKind::Expired);
-        assert!(error.is_overloaded() && error.to_string().contains("too late"), "{error}");
+        let pools = BOTH.map(|builder| builder().build().unwrap());
+        let floods = pools.each_ref().map(|pool| Flood::overload(pool, || pool.job()));
+        // Callers whom a stalled machine has kept waiting are given as long again.
+        let patiences = pools.iter().filter_map(|pool| pool.stats().patience);
+        thread::sleep(patiences.fold(Duration::from_secs(1), Duration::max));
+        let calls = pools.iter().cycle().take(200).map(|pool| polled(pool.submit(|| ())));
+        let calls = Vec::from_iter(calls);
+        drop(floods);
+        calls.into_iter().for_each(|handle| handle.blocking_join().unwrap());
     });
 }

@@ -18,7 +18,7 @@ fn overloaded_lane(pool: &ThreadPoolExecutor) -> (ThreadPoolExecutor, Occupied) 
     lane.execute(|| ()).unwrap();
     wait_until("auto_shed refuses a job", || match lane.try_submit(|| ()) {
         Ok(mut job) => poll_once(&mut job).is_ready(),
-        Err(refusal) => refusal.to_string().ends_with("(auto_shed)"),
+        Err(refusal) => refusal.to_string().contains("auto_shed"),
     });
     (lane, busy)
 }

@@ -155,14 +155,14 @@ fn a_key_over_its_share_meets_the_policy() {
 }
 
 #[test]
-fn delayed_jobs_and_permits_count_towards_a_keys_share() {
+fn delayed_jobs_and_permits_count_towards_a_keys_share_of_delayed_jobs() {
     watchdog(|| {
         let pool = built(cpu(1).queue_capacity(4));
         let _busy = occupy(&pool, 1);
         let delayed = pool.job().key("a").delay(HOUR).submit(|| ());
         let permit = pool.job().key("a").blocking_reserve().unwrap();
-        assert!(refusal(pool.job().key("a")).contains("key has 2 jobs queued"));
-        let mut waiter = pool.job().key("a").reserve();
+        assert!(refusal(pool.job().key("a").delay(HOUR)).contains("key has 2 jobs queued"));
+        let mut waiter = pool.job().key("a").delay(HOUR).reserve();
         assert!(poll_once(&mut waiter).is_pending());
         drop(permit);
         assert!(poll_once(&mut waiter).is_ready());

@@ -108,8 +108,8 @@ fn shutdown_now_on_the_pool_gives_back_every_lanes_jobs_and_sets_every_token() {
         let waiting = lane.job().wait_for_room().submit(|| ());
         pool.shutdown_now().into_iter().for_each(PendingJob::run);
         assert_eq!((join_all(running), join_all(queued)), (vec![false; 2], vec![1, 2]));
-        assert_eq!(failure(waiting).0, ErrorKind::ShutDown);
-        assert_eq!((terminate(&pool).drained, lane.stats().drained), (1, 1));
+        waiting.blocking_join().unwrap();
+        assert_eq!((terminate(&pool).drained, lane.stats().drained), (1, 2));
     });
 }
 

@@ -100,7 +100,8 @@ fn discard_oldest_admits_nothing_above_a_lowered_capacity() {
                 assert!(!is_admitted || pool.stats().queued <= capacity, "{}", pool.stats());
             }
             assert_eq!(pool.execute(|| ()).is_ok(), capacity > 0);
-            assert_eq!(balanced_stats(&pool).queued, capacity);
+            // No job is evicted for a newcomer that is refused all the same.
+            assert_eq!(balanced_stats(&pool).queued, if capacity > 0 { capacity } else { queued });
         }
     });
 }
@@ -118,7 +119,8 @@ fn a_very_long_line_is_served_left_and_shut_down() {
         assert!(join_all(jobs.into_iter().step_by(2)).into_iter().eq((0..JOBS).step_by(2)));
         let (_busy, jobs) = (occupy(&pool, 1), line_up());
         pool.shutdown();
-        assert!(jobs.into_iter().skip(1).all(|job| failure(job).0 == ErrorKind::ShutDown));
+        assert_eq!(pool.shutdown_now().len(), JOBS);
+        assert!(jobs.into_iter().all(|job| failure(job).0 == ErrorKind::ShutDown));
     });
 }
 

@@ -142,7 +142,10 @@ fn a_delayed_job_that_shutdown_would_keep_may_still_submit() {
         let kept = pool.job().start_at(soon()).submit(move || target.execute(|| ()));
         let far_off =
             [pool.job().delay(HOUR * 2).submit(|| ()), next.job().delay(HOUR).submit(|| ())];
-        assert_eq!(parts(block_on(shutdown_together([&pool, &next], HOUR, HOUR))), DRAINED);
+        assert_eq!(
+            parts(block_on(shutdown_together([&pool, &next], HOUR, HOUR))),
+            (true, 2, true, 0)
+        );
         kept.blocking_join().unwrap().unwrap();
         assert_eq!(far_off.map(|job| failure(job).0), [ErrorKind::ShutDown; 2]);
     });

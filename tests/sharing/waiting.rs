@@ -154,20 +154,21 @@ fn buffered_futures_hold_no_room_while_the_loop_body_waits_for_it() {
 }
 
 #[test]
-fn either_shutdown_ends_the_wait_and_the_job_never_runs() {
+fn shutdown_runs_a_waiting_job_and_shutdown_now_gives_it_back() {
     watchdog(|| {
         for at_once in [false, true] {
             let (pool, ran) = (built(cpu(1).queue_capacity(0)), Counter::new());
             let busy = occupy(&pool, 1);
             let job = pool.job().wait_for_room().submit(ran.job());
             if at_once {
-                assert!(pool.shutdown_now().is_empty())
+                assert_eq!(pool.shutdown_now().len(), 1)
             } else {
                 pool.shutdown()
             }
-            assert_eq!(failure(job).0, ErrorKind::ShutDown);
             drop(busy);
-            assert_eq!((terminate(&pool).shut_down, ran.get()), (1, 0));
+            let error = job.blocking_join().err().map(|error| error.kind());
+            assert_eq!(error, at_once.then_some(ErrorKind::ShutDown));
+            assert_eq!((terminate(&pool).drained, ran.get()), (at_once.into(), (!at_once).into()));
         }
     });
 }

@@ -220,6 +220,7 @@ mod tests {
         let text = String::from("text");
         assert_eq!(into_vec(&bytes), bytes);
         let addresses = [bytes.as_ptr(), text.as_ptr()];
-        assert_eq!([into_vec(bytes).as_ptr(), into_vec(text).as_ptr()], addresses);
+        let moved = [into_vec(bytes), into_vec(text)];
+        assert_eq!(moved.each_ref().map(|it| it.as_ptr()), addresses);
     }
 }

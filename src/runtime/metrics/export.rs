@@ -36,7 +36,7 @@ fn gauges<J: Payload, W>(state: &State<J, W>, id: GroupId) -> [u64; FIRST_COUNTE
     };
     // A lane has no series for these, and need not be told when they change.
     let (threads, idle) = if id == ROOT { (threads, idle) } else { (0, 0) };
-    let (expected_wait, patience) = (0, None);
+    let (patience, expected_wait) = state.patience_and_wait(id);
     [
         threads as u64,
         idle as u64,
@@ -52,7 +52,7 @@ fn gauges<J: Payload, W>(state: &State<J, W>, id: GroupId) -> [u64; FIRST_COUNTE
         (bytes as u64).min(MOST_BYTES),
         max_bytes,
         patience.unwrap_or(0),
-        expected_wait,
+        expected_wait.unwrap_or(0),
     ]
 }
 

@@ -30,7 +30,7 @@ pub(super) const GAUGES: [(&str, &str); SUMMED + TALLIED] = [
     ("offlane_held_bytes", "Bytes that jobs and permits declare"),
     ("offlane_max_bytes", "The limit on declared bytes; -1 if unbounded"),
     ("offlane_patience_seconds", "How long callers wait before they leave; 0 if not known"),
-    ("offlane_expected_wait_seconds", "The wait at the back of the queue, under auto_shed"),
+    ("offlane_expected_wait_seconds", "The wait at the back of the queue; 0 if not known"),
 ];
 
 /// Places in [`GAUGES`].

@@ -1,9 +1,10 @@
 //! A group: jobs that share a queue, a line of waiters, limits, counters and a shutdown. A pool has
 //! one for its own jobs and one for each lane.
 //!
-//! This file follows a job through the group. `waiting` has the line and the permits, and `upkeep`
-//! what follows from time, new settings and shutdown.
+//! This file follows a job through the group. `waiting` has the line and the permits, `upkeep`
+//! what follows from time, new settings and shutdown, and `shedding` the rule for overload.
 
+mod shedding;
 mod upkeep;
 mod waiting;
 
@@ -15,6 +16,7 @@ use super::line::{Line, Ticket};
 use super::queue::Queue;
 use super::room::{RoomCheck, Supply};
 use super::run::{Host, Run};
+use super::shedding::{Caller, Shedder};
 use super::victims::Among;
 use super::watchers::Watchers;
 use crate::base::clock::{NEVER, Tick};
@@ -55,6 +57,7 @@ pub(super) struct Group<J, W> {
     is_plain: bool,
     limits: Limits,
     phase: Phase,
+    shedder: Shedder,
     line: Line<J, W>,
     watchers: Watchers<W>,
     controlled_delay: ControlledDelay,
@@ -77,6 +80,7 @@ impl<J: Payload, W> Group<J, W> {
             is_plain: false,
             limits,
             phase: Phase::Running,
+            shedder: Shedder::default(),
             line: Line::new(),
             watchers: Watchers::new(),
             controlled_delay: ControlledDelay::new(),
@@ -97,6 +101,10 @@ impl<J: Payload, W> Group<J, W> {
 
     pub(super) fn line(&self) -> &Line<J, W> {
         &self.line
+    }
+
+    pub(super) fn shedder(&self) -> &Shedder {
+        &self.shedder
     }
 
     pub(super) fn limits(&self) -> &Limits {
@@ -236,7 +244,7 @@ impl<J: Payload, W> Group<J, W> {
     pub(super) fn begin(&mut self, slot: Slot, host: Host, now: Tick) -> (Run, J) {
         let Entry { job, record } = self.queue.take(slot);
         self.ledger.started(record.label(), record.since(), now);
-        (Run { record, host, started: now, dispatched: now }, job)
+        (Run { record, host, started: now, caller: Caller::None, dispatched: now }, job)
     }
 
     /// Ends `run` and turns it into that of the next job, if that needs no decision.
@@ -246,6 +254,7 @@ impl<J: Payload, W> Group<J, W> {
             return None;
         }
         let Entry { job, record } = self.queue.take_next_unkeyed(now)?;
+        self.sample(run, 1, now);
         self.ledger.stopped(run.record.label(), run.started, now);
         self.count_out(&run.record, outcome);
         self.ledger.started(record.label(), record.since(), now);
@@ -262,6 +271,7 @@ impl<J: Payload, W> Group<J, W> {
             Host::OwnGroup => {}
             Host::OtherGroup => self.capacity.remove_guest(),
         }
+        self.sample(run, 0, now);
         self.ledger.stopped(run.record.label(), run.started, now);
     }
 

@@ -24,6 +24,7 @@ impl<J: Payload, W> Group<J, W> {
                 now.saturating_add(limits.slow_job_threshold.max(MIN_SLOW_JOB_INTERVAL));
         }
         self.is_plain = self.phase == Phase::Running
+            && !self.shedder.is_refusing()
             && counts.waiters + counts.all_permits() == 0
             && (limits.max_queue_wait, limits.shed_target) == (NEVER, NEVER)
             && (limits.slow_job_threshold == NEVER || self.slow_job_check != NEVER)
@@ -36,11 +37,15 @@ impl<J: Payload, W> Group<J, W> {
         let of_jobs =
             [self.queue.first_delayed(), self.queue.first_deadline()].map(|it| Some(it?.0));
         let of_callers = [self.line.first_alarm().map(|it| it.0), self.watchers.first_alarm()];
-        of_jobs.into_iter().chain(of_callers).flatten().fold(self.slow_job_check, Tick::min)
+        let own = self.slow_job_check.min(self.shedder.next_expiry());
+        of_jobs.into_iter().chain(of_callers).flatten().fold(own, Tick::min)
     }
 
     /// Does one thing that is due in the line or for the watchers. Returns false if nothing is.
     pub(crate) fn ring_for_callers(&mut self, now: Tick, effects: &mut Effects<J, W>) -> bool {
+        if self.shedder.next_expiry() <= now {
+            self.shedder.expire(now);
+        }
         if self.watchers.first_alarm().is_some_and(|moment| moment <= now) {
             self.watchers.wake_overdue(now, 1, &mut effects.wake);
             return true;
@@ -97,6 +102,9 @@ impl<J: Payload, W> Group<J, W> {
         if old.slow_job_threshold != limits.slow_job_threshold {
             self.slow_job_check = if self.is_idle() { NEVER } else { now };
         }
+        if old.shedding != limits.shedding {
+            self.shedder.forget();
+        }
         self.queue.configure(&old, &limits)
     }
 
@@ -119,6 +127,9 @@ impl<J: Payload, W> Group<J, W> {
         }
         self.horizon = if phase == Phase::ShutDown { self.horizon_at(now) } else { NEVER };
         self.phase = phase;
+        if phase >= Phase::Tidying {
+            self.shedder.forget();
+        }
     }
 
     fn far_off_job(&self) -> Option<Slot> {

@@ -43,7 +43,9 @@ impl<J: Payload, W> State<J, W> {
         } else {
             self.timers.allow_start();
         }
-        if let Err(lack) = self.find_room(record) {
+        let is_refusing = self.groups.get(id).shedder().is_refusing();
+        let verdict = if is_refusing { self.judge_newcomer(&entry) } else { Ok(()) };
+        if let Err(lack) = verdict.and_then(|()| self.find_room(record)) {
             return self.admit_without_room(entry, lack);
         }
         let is_quick = record.stage() == Stage::Due

@@ -78,6 +78,8 @@ impl<J: Payload, W> State<J, W> {
             Stats::assemble(&self.limits_in_force(id), self.levels(id), self.ledger(id), self.now);
         stats.largest_threads = self.workers.largest();
         stats.oldest_queued_age = oldest.map(|since| duration(self.now.saturating_sub(since)));
+        let (patience, wait) = self.patience_and_wait(id);
+        (stats.patience, stats.expected_wait) = (patience.map(duration), wait.map(duration));
         stats
     }
 

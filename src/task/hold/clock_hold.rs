@@ -5,8 +5,8 @@ use std::task::Wake;
 
 use tokio::runtime::{Handle, RuntimeFlavor};
 
-use super::{clock, on_thread};
 use super::runtime::{EndWatch, Runtime};
+use super::{clock, on_thread};
 
 /// Keeps a paused clock still, and lets go once the runtime begins to end. For a job that is no hold.
 pub(crate) struct ClockHold {

@@ -15,6 +15,7 @@ mod probe;
 #[cfg(feature = "metrics")]
 mod recorder;
 mod sharing;
+mod shedding;
 mod spawners;
 mod stage;
 #[cfg(feature = "tracing")]

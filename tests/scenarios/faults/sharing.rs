@@ -66,12 +66,12 @@ impl Way {
     fn error(self) -> Option<ErrorKind> {
         match self {
             WaitsForAThread | WaitsForItsKeysShare | WaitsForBytes => None,
-            JoinedInLine | DrainedTogether => None,
+            JoinedInLine | ShutDownInLine | DrainedTogether => None,
             AbortedInLine | LeftInLine | LeftInQueue => Some(ErrorKind::Aborted),
             ExpiresInLine | ExpiresInQueue | PastItsDeadline => Some(ErrorKind::Expired),
             RefusedForItsKey | RefusedForBytes => Some(ErrorKind::QueueFull),
             EvictedByItsKey | EvictedForBytes => Some(ErrorKind::Evicted),
-            ShutDownInLine | StoppedTogether | RefusedTogether => Some(ErrorKind::ShutDown),
+            StoppedTogether | RefusedTogether => Some(ErrorKind::ShutDown),
         }
     }
 

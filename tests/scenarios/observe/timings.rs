@@ -115,7 +115,7 @@ fn stats_read_as_a_short_report() {
             [
                 "  threads     1 of 1: 1 running, 0 idle; core 1, largest 1",
                 "  queue       1 of 2: 1 delayed; highest 1",
-                "  permits     1 held, 0 awaited",
+                "  permits     1 held",
                 "  jobs        3 submitted, 1 rejected",
             ]
         );

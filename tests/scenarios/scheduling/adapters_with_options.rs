@@ -129,7 +129,7 @@ fn each_expires_at_its_deadline_in_the_queue_or_in_the_line() {
 }
 
 #[test]
-fn each_ends_when_its_lane_shuts_down_though_the_pool_is_busy() {
+fn each_ends_when_its_lane_is_stopped_though_the_pool_is_busy() {
     watchdog(|| {
         for (name, adapter) in adapters() {
             let pool = fixed(1);
@@ -137,7 +137,7 @@ fn each_ends_when_its_lane_shuts_down_though_the_pool_is_busy() {
                 (pool.lane("l").queue_capacity(0).build().unwrap(), occupy(&pool, 1));
             let mut outcome = adapter(lane.job().wait_for_room(), Arc::new(|| ()));
             assert!(poll_once(&mut outcome).is_pending());
-            lane.shutdown();
+            lane.shutdown_now();
             assert_eq!(kind(block_on(outcome)), Err(ErrorKind::ShutDown), "{name}");
         }
     });
@@ -147,12 +147,15 @@ fn each_ends_when_its_lane_shuts_down_though_the_pool_is_busy() {
 fn teaches_patience(start: impl Fn(JobBuilder<'_>) -> Box<dyn Any>) -> bool {
     let pool = Builder::single().unbounded_queue().auto_shed(true).build().unwrap();
     let _busy = occupy(&pool, 1);
-    let callers = Vec::from_iter((0..64).map(|_| start(pool.job())));
-    thread::sleep(2 * MS);
-    drop(callers);
-    let stats = pool.stats();
-    assert_eq!((stats.queued, stats.waiters), (0, 0));
-    stats.patience.is_some()
+    // Far enough apart not to pass for one caller.
+    let has_learnt = (0..12).any(|_| {
+        let caller = start(pool.job());
+        thread::sleep(15 * MS);
+        drop(caller);
+        pool.stats().patience.is_some()
+    });
+    assert_eq!((pool.stats().queued, pool.stats().waiters), (0, 0));
+    has_learnt
 }
 
 #[test]

@@ -64,9 +64,9 @@ fn a_series_that_waits_for_room_reports_no_refusal() {
 }
 
 #[test]
-fn shutdown_or_abort_ends_a_series_outside_the_queue_or_in_line_while_the_pool_is_busy() {
+fn shutdown_or_abort_ends_a_series_outside_the_queue_and_abort_one_in_line() {
     watchdog(|| {
-        for (is_in_line, aborts) in [(false, false), (false, true), (true, false), (true, true)] {
+        for (is_in_line, aborts) in [(false, false), (false, true), (true, true)] {
             let (pool, drops) = (Builder::cached(1).build().unwrap(), Counter::new());
             let (_busy, captured) = (occupy(&pool, 1), drops.on_drop());
             let job = if is_in_line { pool.job().wait_for_room() } else { pool.job().delay(HOUR) };
@@ -129,5 +129,19 @@ fn a_series_that_overruns_holds_neither_a_paused_clock_nor_the_runtimes_drop() {
             tokio::time::sleep(HOUR).await;
         });
         drop(runtime);
+    });
+}
+
+#[test]
+fn a_run_that_waits_for_room_at_shutdown_is_the_last() {
+    watchdog(|| {
+        let pool = Builder::cached(1).build().unwrap();
+        let busy = occupy(&pool, 1);
+        let mut series =
+            pool.job().wait_for_room().repeat(Schedule::fixed_delay(HOUR), || ()).unwrap();
+        pool.shutdown();
+        drop(busy);
+        let runs = [(); 3].map(|()| next_run(&mut series));
+        assert_eq!(runs, [Some(Ok(())), Some(Err(ErrorKind::ShutDown)), None]);
     });
 }
