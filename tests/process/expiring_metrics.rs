@@ -1,4 +1,4 @@
-//! A global recorder that forgets idle series.
+//! A global recorder that comes late, or forgets idle series.
 
 use std::time::Duration;
 
@@ -73,5 +73,19 @@ fn a_pool_with_a_local_recorder_never_moves_to_the_global_one() {
         terminate(&pool);
         assert_eq!(scrape(&local.handle(), ["run_time_seconds_count"]), [Some(1.)]);
         assert_eq!(global.render(), "");
+    });
+}
+
+#[test]
+fn a_pool_that_was_used_before_the_recorder_came_exports_with_its_namesakes() {
+    in_own_process(|| {
+        let build = || Builder::single().name("db").build().unwrap();
+        let [early, other] = [build(), Builder::single().name("other").build().unwrap()];
+        [&early, &other].iter().for_each(|pool| pool.submit(|| ()).blocking_join().unwrap());
+        let exporter = exporter();
+        let late = build();
+        [&late, &early, &other].iter().for_each(|pool| pool.submit(|| ()).blocking_join().unwrap());
+        let series = ["threads", "jobs_submitted_total", r#"threads{pool="other"}"#];
+        assert_eq!(scrape(&exporter, series), [Some(2.), Some(2.), Some(1.)]);
     });
 }

@@ -21,8 +21,8 @@ const CHANGES_AT_ONCE: usize = 5;
 /// The group's gauges, in the order of [`GAUGES`](super::series::GAUGES).
 #[inline(always)]
 fn gauges<J: Payload, W>(state: &State<J, W>, id: GroupId) -> [u64; FIRST_COUNTER] {
-    let Levels { threads, idle, running, queued, delayed, reserved, waiters, bytes, keys, .. } =
-        state.levels(id);
+    let levels = state.levels(id);
+    let Levels { threads, idle, running, queued, delayed, reserved, waiters, bytes, .. } = levels;
     let (is_live, limits) = (state.phase(id) < Phase::Tidying, state.limits(id));
     let limit = |of: usize| match i32::try_from(of) {
         _ if !is_live => 0,
@@ -48,7 +48,9 @@ fn gauges<J: Payload, W>(state: &State<J, W>, id: GroupId) -> [u64; FIRST_COUNTE
         reserved as u64,
         waiters as u64,
         limit(limits.queue_capacity),
-        keys as u64,
+        levels.keys as u64,
+        levels.futures as u64,
+        levels.suspended as u64,
         (bytes as u64).min(MOST_BYTES),
         max_bytes,
         patience.unwrap_or(0),

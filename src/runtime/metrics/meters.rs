@@ -40,6 +40,21 @@ fn address_of<T: ?Sized>(value: &T) -> usize {
     std::ptr::from_ref(value).addr()
 }
 
+/// The address that stands for the recorder in force until one is installed.
+const NO_RECORDER: usize = 0;
+
+/// That recorder is a static with no size. An installed one with no size is boxed, at address 1.
+fn identify(recorder: &dyn Recorder) -> usize {
+    let address = address_of(recorder);
+    if size_of_val(recorder) == 0 && address > 1 { NO_RECORDER } else { address }
+}
+
+/// Whether it is in force on every thread. Only a new thread is sure to have no local one.
+fn is_global(recorder: usize) -> bool {
+    let global = std::thread::Builder::new().spawn(|| with_recorder(identify));
+    global.is_ok_and(|thread| thread.join().is_ok_and(|global| global == recorder))
+}
+
 /// One of a group's numbers, by its place, before and after a step.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Change {
@@ -50,6 +65,8 @@ pub(super) struct Change {
 
 pub(super) struct SharedMeters {
     name: Identity,
+    /// The one in `name`, or else the first that it has met since.
+    recorder: AtomicUsize,
     keys: Keys,
     /// For each gauge, the sum over the pools or what its tally gives.
     sums: [AtomicI64; GAUGES.len()],
@@ -60,20 +77,23 @@ pub(super) struct SharedMeters {
 }
 
 impl SharedMeters {
-    /// Binds to the recorder that is installed now.
+    /// Binds to the recorder that is installed now, or else to the first that is.
     pub(crate) fn register(pool: &Name) -> Option<Arc<Self>> {
         contain(|| with_recorder(|recorder| Self::find_or_add(pool, recorder)))
     }
 
     fn find_or_add(pool: &Name, recorder: &dyn Recorder) -> Arc<Self> {
         series::describe(recorder);
-        let (name, keys): (Identity, Keys) =
-            ((address_of(recorder), pool.clone()), Keys::new(pool));
-        let handles = Arc::new(Contained::new(keys.register(recorder)));
+        let (name, keys): (Identity, Keys) = ((identify(recorder), pool.clone()), Keys::new(pool));
+        let handles = Arc::new(Contained::new(keys.register(recorder, name.0)));
         let mut by_name = lock(&BY_NAME);
-        let meters = by_name.get(&name).and_then(Weak::upgrade).unwrap_or_else(|| {
+        let find = |name: &Identity| by_name.get(name).and_then(Weak::upgrade);
+        let early = find(&(NO_RECORDER, pool.clone()));
+        let namesake = find(&name).or_else(|| early.clone().filter(|_| is_global(name.0)));
+        let meters = namesake.unwrap_or_else(|| {
             Arc::new(Self {
                 name: name.clone(),
+                recorder: AtomicUsize::new(name.0),
                 keys,
                 sums: std::array::from_fn(|_| AtomicI64::new(0)),
                 tallies: Mutex::default(),
@@ -81,8 +101,8 @@ impl SharedMeters {
                 newest_address: AtomicUsize::new(0),
             })
         });
-        by_name.insert(name, Arc::downgrade(&meters));
-        drop(by_name);
+        by_name.insert(meters.name.clone(), Arc::downgrade(&meters));
+        drop((by_name, early));
         meters.adopt(&handles);
         meters
     }
@@ -103,10 +123,16 @@ impl SharedMeters {
     #[cold]
     fn renew(&self) -> Option<SharedHandles> {
         with_recorder(|recorder| {
-            if address_of(recorder) != self.name.0 || RENEWING.replace(true) {
+            let found = identify(recorder);
+            let is_first =
+                self.recorder.compare_exchange(NO_RECORDER, found, SeqCst, SeqCst).is_ok();
+            if self.recorder.load(SeqCst) != found || RENEWING.replace(true) {
                 return None;
             }
-            let renewed = contain(|| Arc::new(Contained::new(self.keys.register(recorder))))
+            if is_first && found != NO_RECORDER {
+                contain(|| series::describe(recorder));
+            }
+            let renewed = contain(|| Arc::new(Contained::new(self.keys.register(recorder, found))))
                 .inspect(|handles| self.adopt(handles));
             RENEWING.set(false);
             renewed
@@ -119,7 +145,8 @@ impl SharedMeters {
         let mut handles = last_used
             .filter(|handles| address_of(&**handles) == self.newest_address.load(Relaxed))
             .unwrap_or_else(|| Arc::clone(&lock(&self.newest)));
-        if !handles.are_trusted() {
+        let is_new = || handles.recorder == NO_RECORDER && with_recorder(identify) != NO_RECORDER;
+        if !handles.are_trusted() || is_new() {
             handles = self.renew().unwrap_or(handles);
         }
         contain(|| write(&handles));

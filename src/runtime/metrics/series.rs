@@ -11,7 +11,7 @@ use crate::model::{Name, Outcome};
 pub(super) const UNBOUNDED: i64 = 1 << 40;
 
 /// How many gauges are the sum over the pools of one name. They come first.
-pub(super) const SUMMED: usize = 12;
+pub(super) const SUMMED: usize = 14;
 /// How many come from a [`Tally`](super::tally::Tally).
 pub(super) const TALLIED: usize = 3;
 
@@ -27,6 +27,8 @@ pub(super) const GAUGES: [(&str, &str); SUMMED + TALLIED] = [
     ("offlane_waiters", "Jobs waiting for room, and callers waiting for a permit"),
     ("offlane_queue_capacity", "The queue limit; -1 if unbounded"),
     ("offlane_keys", "Keys that have a job, a permit or a waiter"),
+    ("offlane_futures", "Futures and streams that have not ended"),
+    ("offlane_suspended_futures", "Futures that have been polled, and have no thread now"),
     ("offlane_held_bytes", "Bytes that jobs and permits declare"),
     ("offlane_max_bytes", "The limit on declared bytes; -1 if unbounded"),
     ("offlane_patience_seconds", "How long callers wait before they leave; 0 if not known"),
@@ -108,6 +110,8 @@ pub(super) type Keys = Series<Option<Key>, Key, Key>;
 
 pub(super) struct Handles {
     pub(super) series: Series<Gauge, Counter, Histogram>,
+    /// Tells whose they are.
+    pub(super) recorder: usize,
     trusted_until: Instant,
 }
 
@@ -142,7 +146,7 @@ impl Keys {
     }
 
     /// Brings back any series that `recorder` has forgotten.
-    pub(super) fn register(&self, recorder: &dyn Recorder) -> Handles {
+    pub(super) fn register(&self, recorder: &dyn Recorder, identity: usize) -> Handles {
         let counter = |key: &Key| recorder.register_counter(key, &METADATA);
         let gauge = |key: &Key| recorder.register_gauge(key, &METADATA);
         let series = Series {
@@ -152,7 +156,7 @@ impl Keys {
             queue_wait: recorder.register_histogram(&self.queue_wait, &METADATA),
             run_time: recorder.register_histogram(&self.run_time, &METADATA),
         };
-        Handles { series, trusted_until: Instant::now() + TRUSTED_FOR }
+        Handles { series, recorder: identity, trusted_until: Instant::now() + TRUSTED_FOR }
     }
 }
 
