@@ -8,6 +8,19 @@ use super::{ThreadPoolExecutor, WeakPool};
 use crate::config::{Draft, Member};
 use crate::model::BuildError;
 
+impl ThreadPoolExecutor {
+    /// A builder with the defaults: as many threads as CPUs and at least 2, none at rest, a queue
+    /// of 1,024, and [`RejectionPolicy::Abort`](crate::RejectionPolicy::Abort).
+    ///
+    /// ```
+    /// let pool = offlane::ThreadPoolExecutor::builder().max_threads(8).build()?;
+    /// # Ok::<(), offlane::BuildError>(())
+    /// ```
+    pub fn builder() -> Builder {
+        Builder::new()
+    }
+}
+
 /// Configures a [`ThreadPoolExecutor`]. Start from [`ThreadPoolExecutor::builder`] or from a preset
 /// such as [`Builder::cpu_bound`].
 ///

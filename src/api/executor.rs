@@ -5,9 +5,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use super::owner::Owner;
-use super::{Builder, Reconfiguration};
-use crate::config::Settings;
-use crate::model::{BuildError, Dump, Stats};
+use crate::model::{Dump, Stats};
 use crate::runtime::Pool;
 
 /// A pool of OS threads under hard limits, or a [lane](Self::lane) of one. Clones are cheap and refer to the same pool.
@@ -34,17 +32,6 @@ pub struct ThreadPoolExecutor {
 }
 
 impl ThreadPoolExecutor {
-    /// A builder with the defaults: as many threads as CPUs and at least 2, none at rest, a queue
-    /// of 1,024, and [`RejectionPolicy::Abort`](crate::RejectionPolicy::Abort).
-    ///
-    /// ```
-    /// let pool = offlane::ThreadPoolExecutor::builder().max_threads(8).build()?;
-    /// # Ok::<(), offlane::BuildError>(())
-    /// ```
-    pub fn builder() -> Builder {
-        Builder::new()
-    }
-
     #[inline]
     pub(crate) fn pool(&self) -> &Arc<Pool> {
         self.owner.member.pool()
@@ -91,32 +78,6 @@ impl ThreadPoolExecutor {
         (0..missing).take_while(|_| self.pool().prestart()).count()
     }
 
-    /// Changes settings on the live pool, all at once and whatever their order.
-    ///
-    /// Accepted jobs stay accepted. Above a lowered max, running jobs finish and their threads then
-    /// exit. Idle threads measure a new keep-alive from when they fell idle. A new
-    /// `max_queue_wait` applies to later jobs. Lanes follow their pool in each setting that they do
-    /// not name themselves.
-    ///
-    /// # Errors
-    ///
-    /// As for [`Builder::build`]. Nothing changes then.
-    ///
-    /// ```
-    /// let pool = offlane::Builder::fixed(2).build()?;
-    /// pool.reconfigure(|change| change.core_threads(4).max_threads(8))?;
-    /// assert!(pool.reconfigure(|change| change.queue_capacity(1).max_threads(3)).is_err());
-    /// assert_eq!((pool.stats().max_threads, pool.stats().queue_capacity), (8, 1024));
-    /// # Ok::<(), offlane::BuildError>(())
-    /// ```
-    pub fn reconfigure(
-        &self,
-        change: impl FnOnce(Reconfiguration) -> Reconfiguration,
-    ) -> Result<(), BuildError> {
-        let changes = change(Reconfiguration { changes: Settings::default() }).changes;
-        self.owner.member.reconfigure(&changes)
-    }
-
     /// One consistent snapshot of the pool's sizes, counters and timings.
     ///
     /// ```
@@ -161,3 +122,19 @@ impl fmt::Debug for ThreadPoolExecutor {
 
 impl UnwindSafe for ThreadPoolExecutor {}
 impl RefUnwindSafe for ThreadPoolExecutor {}
+
+/// The pools and lanes of this process that have a handle and have not terminated, oldest first.
+/// Being on this list keeps none of them open.
+///
+/// ```
+/// let _mail = offlane::Builder::single().name("mail").build()?;
+/// for pool in offlane::pools() {
+///     println!("{}", pool.stats());
+/// }
+/// assert!(offlane::pools().iter().any(|pool| pool.name() == "mail"));
+/// # Ok::<(), offlane::BuildError>(())
+/// ```
+pub fn pools() -> Vec<ThreadPoolExecutor> {
+    let pools = Owner::all().into_iter().map(|owner| ThreadPoolExecutor { owner });
+    pools.filter(|pool| !pool.is_terminated()).collect()
+}

@@ -17,10 +17,9 @@ mod together;
 mod weak;
 
 pub use builder::Builder;
-pub use executor::ThreadPoolExecutor;
+pub use executor::{ThreadPoolExecutor, pools};
 pub use guard::WaitGuard;
 pub use job_builder::JobBuilder;
-pub use owner::pools;
 pub use setters::Reconfiguration;
 pub use shutdown::ShutdownReport;
 pub use together::shutdown_together;

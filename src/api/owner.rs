@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use super::ThreadPoolExecutor;
 use crate::config::Member;
 
 /// Workers and jobs do not hold it, so it drops with the last handle.
@@ -29,6 +28,11 @@ impl Owner {
         owners.insert(number, Arc::downgrade(&owner));
         owner
     }
+
+    /// Oldest first.
+    pub(super) fn all() -> Vec<Arc<Self>> {
+        owners().values().filter_map(Weak::upgrade).collect()
+    }
 }
 
 impl Drop for Owner {
@@ -36,21 +40,4 @@ impl Drop for Owner {
         owners().remove(&self.number);
         self.member.pool().shutdown();
     }
-}
-
-/// The pools and lanes of this process that have a handle and have not terminated, oldest first.
-/// Being on this list keeps none of them open.
-///
-/// ```
-/// let _mail = offlane::Builder::single().name("mail").build()?;
-/// for pool in offlane::pools() {
-///     println!("{}", pool.stats());
-/// }
-/// assert!(offlane::pools().iter().any(|pool| pool.name() == "mail"));
-/// # Ok::<(), offlane::BuildError>(())
-/// ```
-pub fn pools() -> Vec<ThreadPoolExecutor> {
-    let live: Vec<Arc<Owner>> = owners().values().filter_map(Weak::upgrade).collect();
-    let pools = live.into_iter().map(|owner| ThreadPoolExecutor { owner });
-    pools.filter(|pool| !pool.is_terminated()).collect()
 }

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::Builder;
+use super::{Builder, ThreadPoolExecutor};
 use crate::config::{Settings, settings_table};
-use crate::model::Growth;
+use crate::model::{BuildError, Growth};
 use crate::runtime::RejectionPolicy;
 
 /// Changes to a live pool, given to [`reconfigure`](crate::ThreadPoolExecutor::reconfigure).
@@ -106,5 +106,33 @@ impl Reconfiguration {
     /// ```
     pub fn unbounded_queue(self) -> Self {
         self.queue_capacity(usize::MAX)
+    }
+}
+
+impl ThreadPoolExecutor {
+    /// Changes settings on the live pool, all at once and whatever their order.
+    ///
+    /// Accepted jobs stay accepted. Above a lowered max, running jobs finish and their threads then
+    /// exit. Idle threads measure a new keep-alive from when they fell idle. A new
+    /// `max_queue_wait` applies to later jobs. Lanes follow their pool in each setting that they do
+    /// not name themselves.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Builder::build`]. Nothing changes then.
+    ///
+    /// ```
+    /// let pool = offlane::Builder::fixed(2).build()?;
+    /// pool.reconfigure(|change| change.core_threads(4).max_threads(8))?;
+    /// assert!(pool.reconfigure(|change| change.queue_capacity(1).max_threads(3)).is_err());
+    /// assert_eq!((pool.stats().max_threads, pool.stats().queue_capacity), (8, 1024));
+    /// # Ok::<(), offlane::BuildError>(())
+    /// ```
+    pub fn reconfigure(
+        &self,
+        change: impl FnOnce(Reconfiguration) -> Reconfiguration,
+    ) -> Result<(), BuildError> {
+        let changes = change(Reconfiguration { changes: Settings::default() }).changes;
+        self.owner.member.reconfigure(&changes)
     }
 }

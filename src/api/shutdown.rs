@@ -32,7 +32,8 @@ impl ThreadPoolExecutor {
     }
 
     /// Refuses new jobs, sets the [token](crate::CancellationToken) of the running ones, and returns
-    /// those that wait in the order in which they would have started. It does not wait.
+    /// those that are queued, delayed or waiting for room, in the order in which they would have
+    /// started. It does not wait.
     ///
     /// A job that a worker was already waking up for counts as running: it starts, with its token set.
     ///
@@ -184,7 +185,8 @@ impl ThreadPoolExecutor {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ShutdownReport {
-    /// The pool terminated within the first wait, so nothing was stopped.
+    /// The pool terminated within the first wait, so no running job was stopped. Delayed jobs may
+    /// have been dropped all the same: see `dropped_jobs`.
     pub drained: bool,
     /// Accepted jobs that never ran: delayed ones that were not due in time, and those that were
     /// still waiting after the first wait. So too futures that were stopped part-way. Their handles

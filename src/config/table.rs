@@ -103,14 +103,16 @@ macro_rules! settings_table {
                 allow_core_timeout(allowed: bool) -> bool, Threads, FLAG, any, "true";
 
                 /// How many jobs may wait for a thread, delayed jobs included. Nothing is allocated up front.
-                /// 0 is a direct hand-off: a job is accepted only if a thread can take it. Default: 1,024.
+                /// 0 is a direct hand-off: a job is accepted only if a thread can take it. Default: 1,024,
+                /// with [shedding](Self::auto_shed), which naming a capacity turns off.
                 queue_capacity(jobs: usize) -> usize, Inherited, COUNT, any, "64";
 
                 /// Whether more threads or the queue are used first. Default: [`Growth::QueueFirst`] if
                 /// [`core_threads`](Self::core_threads) is set, else [`Growth::ThreadsFirst`].
                 growth(order: Growth) -> Growth, Threads, GROWTH, any, "Growth::ThreadsFirst";
 
-                /// What happens to a job that does not fit. Default: [`RejectionPolicy::Abort`].
+                /// What happens to a job that does not fit. Default: [`RejectionPolicy::Abort`], with
+                /// [shedding](Self::auto_shed), which naming a policy turns off.
                 rejection_policy(policy: RejectionPolicy) -> Policy, Inherited, POLICY, any, "RejectionPolicy::Discard";
 
                 /// A job that has been due this long without starting gives
@@ -135,7 +137,7 @@ macro_rules! settings_table {
                 ///
                 /// Once the oldest queued job has been over the target for ten times the target without a
                 /// break, every job that is over it gives [`Expired`](crate::ErrorKind::Expired), until the
-                /// overload ends. A burst that drains sooner loses nothing. Jobs that came through a permit or
+                /// overload ends. A burst that drains sooner loses nothing. Jobs that waited for room, had a permit or
                 /// bypassed the queue limit are never shed.
                 shed_load(target_wait: Duration) -> Duration, Inherited, THRESHOLD, some_time, "Duration::from_millis(5)";
 
@@ -182,15 +184,15 @@ macro_rules! settings_table {
                 /// Default: no limit.
                 max_bytes(bytes: usize) -> usize, Inherited, SIZE_LIMIT, not_zero, "256 << 20";
 
-                /// Survives overload with no number to tune, by learning how long callers wait. Default: off.
+                /// Changes how the pool refuses jobs whose callers would leave before they ended.
                 ///
-                /// A handle that was polled and is then dropped takes its job out of the queue. One that was
-                /// never polled, and `execute`, still detach. When many callers leave, a job that could expect
-                /// to wait for too large a part of their patience is refused, as if the queue were full, and
-                /// awaited jobs that would end too late give [`Expired`](crate::ErrorKind::Expired).
+                /// With no setting, a pool that has proof of an overload refuses such a job when its handle is
+                /// polled, and runs every other. Naming a [`queue_capacity`](Self::queue_capacity) or a
+                /// [`rejection_policy`](Self::rejection_policy) turns that off, and so does `false`.
                 ///
-                /// A burst from patient callers loses nothing, and a few hasty callers cost the others nothing.
-                /// What was learnt fades within 2 s of the overload's end.
+                /// `true` is for jobs that are of no use without their callers. A handle that was polled and is
+                /// then dropped takes its job out of the queue, less proof is needed, and a job is refused when it
+                /// is submitted, through the policy. A handle that was never polled, and `execute`, still detach.
                 auto_shed(enabled: bool) -> bool, Inherited, FLAG, any, "true";
             }
         }

@@ -4,6 +4,7 @@ mod build_error;
 mod cause;
 mod dump;
 mod error;
+mod error_kind;
 mod id;
 mod job_info;
 mod labels;
@@ -19,7 +20,8 @@ mod timings;
 
 pub use build_error::{BuildError, BuildErrorKind};
 pub use dump::{Dump, DumpedJob, DumpedKey};
-pub use error::{ErrorKind, JoinError, TrySubmitError};
+pub use error::{JoinError, TrySubmitError};
+pub use error_kind::ErrorKind;
 pub use id::JobId;
 pub use job_info::{JobInfo, JobReport};
 pub use labels::LabelStats;

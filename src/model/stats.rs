@@ -212,7 +212,7 @@ impl Stats {
     /// let pool = offlane::Builder::single().build()?;
     /// pool.execute(|| ())?;
     /// let stats = pool.stats();
-    /// assert_eq!(stats.submitted, (stats.queued + stats.running) as u64 + stats.finished());
+    /// assert_eq!(stats.submitted, (stats.queued + stats.running + stats.suspended) as u64 + stats.finished());
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn finished(&self) -> u64 {

@@ -34,8 +34,8 @@ pub enum RejectionPolicy {
     Discard,
     /// The oldest queued job of the lowest priority gets [`ErrorKind::Evicted`], and the new job
     /// takes its place. The new job gets `QueueFull` if it ranks lower still, is not due, or finds
-    /// no victim. Jobs that are delayed, came through a permit or bypassed the queue limit are
-    /// never evicted.
+    /// no victim. Jobs that are delayed, waited for room, had a permit or bypassed the queue limit
+    /// are never evicted.
     DiscardOldest,
     /// Made by [`RejectionPolicy::custom`].
     Custom(RejectionHandler),

@@ -8,8 +8,21 @@ use std::mem;
 
 use super::entry::{Entry, GroupId, ROOT};
 
+/// What to do with the credits while collecting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Credits {
+    Keep,
+    /// Give this group what it may have.
+    Offer(GroupId),
+    /// The same, if it has had some since the last recall.
+    TopUp(GroupId),
+    Recall(GroupId),
+    RecallAll,
+}
+
+/// One group's credits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Credits {
+struct Account {
     left: usize,
     /// Since the last collection.
     taken: usize,
@@ -19,17 +32,17 @@ struct Credits {
 #[repr(C)] // What every job writes comes first, to share a cache line with the lock.
 pub(crate) struct Intake<J> {
     arrivals: Vec<Entry<J>>,
-    root: Credits,
-    lanes: Vec<(GroupId, Credits)>,
+    root: Account,
+    lanes: Vec<(GroupId, Account)>,
 }
 
 impl<J> Intake<J> {
     pub(crate) fn new() -> Self {
-        Self { arrivals: Vec::new(), root: Credits::default(), lanes: Vec::new() }
+        Self { arrivals: Vec::new(), root: Account::default(), lanes: Vec::new() }
     }
 
     #[inline]
-    fn credits(&mut self, id: GroupId) -> Option<&mut Credits> {
+    fn credits(&mut self, id: GroupId) -> Option<&mut Account> {
         match id {
             ROOT => Some(&mut self.root),
             _ => self.lanes.iter_mut().find(|lane| lane.0 == id).map(|lane| &mut lane.1),
@@ -54,7 +67,7 @@ impl<J> Intake<J> {
     pub(super) fn allow(&mut self, id: GroupId, places: usize) {
         match self.credits(id) {
             Some(credits) => credits.left = places.saturating_sub(credits.taken),
-            None => self.lanes.push((id, Credits { left: places, taken: 0 })),
+            None => self.lanes.push((id, Account { left: places, taken: 0 })),
         }
     }
 

@@ -35,13 +35,13 @@ pub(crate) use effects::{Effects, TimerOrder, WorkerId};
 pub(crate) use entry::{Entry, GroupId, Need, Payload, Place, ROOT, Record, STEP_LIMIT, Stage};
 pub(crate) use group::{Phase, Refusal};
 pub(crate) use idle::WORKER_SPIN;
-pub(crate) use intake::Intake;
+pub(crate) use intake::{Credits, Intake};
 pub(crate) use line::Ticket;
 pub(crate) use ranking::sort_for_service;
 pub(crate) use run::{End, Host, Run};
 pub(crate) use shedding::Caller;
 pub(crate) use state::{
-    Admitted, Advice, Ask, Credits, Inline, KeyJobs, Next, Obstacle, Reservation, Siblings,
-    Started, State, TimerStep, Visit,
+    Admitted, Advice, Ask, Inline, KeyJobs, Next, Obstacle, Reservation, Siblings, Started, State,
+    TimerStep, Visit,
 };
 pub(crate) use watchers::Until;

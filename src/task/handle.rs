@@ -106,7 +106,7 @@ impl<T> JoinHandle<T> {
     /// Cancels the job. If it has not started, it never will: its closure is dropped and its slot
     /// freed at once, and the handle gives [`ErrorKind::Aborted`]. If it is running, its
     /// [`CancellationToken`](crate::CancellationToken) is set, and the handle gives whatever it
-    /// returns.
+    /// returns. For a [`spawn_blocking`](crate::spawn_blocking) job, another thread drops the closure.
     ///
     /// ```
     /// let job = offlane::default_pool().job().delay(std::time::Duration::from_secs(3600)).submit(|| ());
@@ -188,8 +188,8 @@ impl<T> JoinHandle<T> {
     /// Blocks this thread until the result is ready. For plain threads and jobs; in async code it
     /// would stall the runtime, so `.await` the handle there.
     ///
-    /// Called from a job of the same pool, it runs the joined job right here if that is still
-    /// queued, so that nested jobs finish even on one thread.
+    /// Called from a job of the same pool, it runs the joined job right here if no other thread
+    /// can take it, so that nested jobs finish even on one thread.
     ///
     /// # Errors
     ///

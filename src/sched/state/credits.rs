@@ -9,22 +9,10 @@ use std::mem;
 
 use super::State;
 use crate::sched::entry::{GroupId, Payload, STEP_LIMIT};
-use crate::sched::intake::Intake;
+use crate::sched::intake::{Credits, Intake};
 
 /// How many groups may have credits at once, so that finding one and recalling all are quick.
 const MAX_BORROWERS: usize = 32;
-
-/// What to do with the credits while collecting.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Credits {
-    Keep,
-    /// Give this group what it may have.
-    Offer(GroupId),
-    /// The same, if it has had some since the last recall.
-    TopUp(GroupId),
-    Recall(GroupId),
-    RecallAll,
-}
 
 impl<J: Payload, W> State<J, W> {
     /// If not, the intake is empty and stays so.

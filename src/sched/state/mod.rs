@@ -20,7 +20,6 @@ mod waiting;
 mod yielding;
 
 pub(crate) use admission::Admitted;
-pub(crate) use credits::Credits;
 pub(crate) use joins::{Inline, Obstacle};
 pub(crate) use shedding::Started;
 pub(crate) use timing::TimerStep;
@@ -34,6 +33,7 @@ use super::entry::{Entry, GroupId, Payload, ROOT, STEP_LIMIT};
 use super::group::{Group, Phase};
 use super::groups::Groups;
 use super::idle::IdleStack;
+use super::intake::Credits;
 use super::lanes::Lanes;
 use super::timers::Timers;
 use super::watchers::Until;
