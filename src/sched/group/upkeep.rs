@@ -125,6 +125,10 @@ impl<J: Payload, W> Group<J, W> {
             self.queue.void_permits();
             self.unswept = (self.line.len() > 0).then_some(0);
         }
+        if phase == Phase::Tidying {
+            // Or each timer thread that exits would have another started for it.
+            self.slow_job_check = NEVER;
+        }
         self.horizon = if phase == Phase::ShutDown { self.horizon_at(now) } else { NEVER };
         self.phase = phase;
         if phase >= Phase::Tidying {
