@@ -162,8 +162,9 @@ impl<J: Payload, W> Group<J, W> {
 
     /// Sends away the callers who still wait. A job whose submission has returned stays, and runs.
     fn sweep_line(&mut self, from: Ticket, now: Tick, effects: &mut Effects<J, W>) {
-        let stays = |entry: &Entry<J>| {
-            entry.record.admission().is_final() && entry.record.since() <= self.horizon
+        let stays = |Entry { record, .. }: &Entry<J>| {
+            record.admission().is_final()
+                && (record.stage() == Stage::Due || record.since() <= self.horizon)
         };
         let some = self.line.from(from).take(STEP_LIMIT);
         let some = Vec::from_iter(some.map(|(ticket, it)| (ticket, it.entry().is_some_and(stays))));
