@@ -82,8 +82,9 @@ impl<J> Intake<J> {
     }
 
     /// A group's unused credits, and its jobs that are still here.
-    #[cfg(test)]
-    pub(super) fn outstanding(&mut self, id: GroupId) -> (usize, usize) {
-        self.credits(id).map_or((0, 0), |credits| (credits.left, credits.taken))
+    #[cfg(all(test, not(offlane_loom)))]
+    pub(super) fn outstanding(&self, id: GroupId) -> (usize, usize) {
+        let mut all = self.lanes.iter().copied().chain([(ROOT, self.root)]);
+        all.find(|it| it.0 == id).map_or((0, 0), |(_, credits)| (credits.left, credits.taken))
     }
 }

@@ -26,6 +26,8 @@ mod room;
 mod run;
 mod shedding;
 mod state;
+#[cfg(all(test, not(offlane_loom)))]
+mod tests;
 mod timers;
 mod victims;
 mod watchers;

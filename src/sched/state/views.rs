@@ -140,3 +140,15 @@ impl<J: Payload, W> State<J, W> {
         slots.map(|slot| queue.entry(slot)).find(|entry| entry.record.options().key == key)
     }
 }
+
+/// What the test model cannot tell from outside.
+#[cfg(all(test, not(offlane_loom)))]
+impl<J: Payload, W> State<J, W> {
+    pub(in crate::sched) fn group(&self, id: GroupId) -> &crate::sched::group::Group<J, W> {
+        self.groups.get(id)
+    }
+
+    pub(in crate::sched) fn start_failed(&self) -> bool {
+        self.workers.start_failed()
+    }
+}
