@@ -87,7 +87,7 @@ impl<J: Payload, W> State<J, W> {
         let used = self.start_in_held_slot(id)
             || self.spare_slots(id) > 0
                 && (self.start_job(id, false) || (excess > held && self.hold_slots(id, held + 1)));
-        self.budget -= usize::from(used);
+        self.budget = self.budget.saturating_sub(used.into());
         used
     }
 
@@ -197,9 +197,11 @@ impl<J: Payload, W> State<J, W> {
         if let Some(entry) = job {
             self.accept(entry);
         }
-        self.budget -= 1;
+        self.budget = self.budget.saturating_sub(1);
         // It may have been let in on the strength of a spare slot, which must not go elsewhere.
-        if self.budget > 0 {
+        // If its job takes a permit's slot instead, the spare one is for that permit.
+        let held = self.groups.get(id).capacity().held();
+        if self.use_slot(id) && self.groups.get(id).capacity().held() < held {
             self.use_slot(id);
         }
         true
