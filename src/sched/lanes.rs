@@ -21,6 +21,8 @@ pub(super) struct Share {
     pub(super) running: usize,
     /// It has a use for one more slot, and is below its cap.
     pub(super) contends: bool,
+    /// Its next job can have a permit's slot, and lacks only a worker.
+    pub(super) has_own_slot: bool,
     /// Its queue is full, so the pool would start a thread for it.
     pub(super) overflows: bool,
     /// Guarantees have taken every thread from it. It borrows one for the jobs that it had accepted.
@@ -38,7 +40,8 @@ impl Share {
 
     /// A right to a free slot that comes before the weights. The lower is the stronger.
     fn right(&self) -> Option<u8> {
-        let rights = [self.unused_guarantee() > 0, self.is_cut_off && self.slots == 0];
+        let rights =
+            [self.has_own_slot, self.unused_guarantee() > 0, self.is_cut_off && self.slots == 0];
         rights.iter().position(|&has| has && self.contends).map(|right| right as u8)
     }
 }
@@ -144,6 +147,11 @@ impl Lanes {
     pub(super) fn weight_besides(&self, member: Slot) -> u64 {
         let own = &self.members[member].1;
         self.members.total_weight(PRIORITY) - if own.contends { own.weight.into() } else { 0 }
+    }
+
+    /// Whether the [`next`](Self::next) group needs no free slot.
+    pub(super) fn any_has_own_slot(&self) -> bool {
+        self.with_rights.first().is_some_and(|first| first.0 == 0)
     }
 
     /// The group that the next free slot is for.

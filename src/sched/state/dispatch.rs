@@ -52,7 +52,7 @@ impl<J: Payload, W> State<J, W> {
     }
 
     fn share_by_turn(&mut self) {
-        while self.workers.free_slots() > 0 && self.budget > 0 {
+        while (self.workers.free_slots() > 0 || self.lanes.any_has_own_slot()) && self.budget > 0 {
             let Some(id) = self.lanes.next(self.now) else { break };
             if self.use_slot(id) || (self.spare_slots(id) > 0 && self.serve_waiter(id)) {
                 self.review_share(id);
@@ -288,6 +288,7 @@ impl<J: Payload, W> State<J, W> {
             slots: capacity.slots(),
             running: capacity.on_workers(),
             contends: has_job || has_other_use(),
+            has_own_slot: has_job && capacity.held() > 0,
             overflows: group.overflows() || group.serves_line(),
             is_cut_off: self.is_cut_off(id),
             has_waiters: group.serves_line(),
