@@ -23,7 +23,7 @@ pub(super) struct Share {
     pub(super) contends: bool,
     /// Its next job can have a permit's slot, and lacks only a worker.
     pub(super) has_own_slot: bool,
-    /// Its queue is full, so the pool would start a thread for it.
+    /// Its queue is full, and it may have a use for the slots that are left after all turns.
     pub(super) overflows: bool,
     /// Guarantees have taken every thread from it. It borrows one for the jobs that it had accepted.
     pub(super) is_cut_off: bool,
@@ -122,7 +122,7 @@ impl Lanes {
             }
             self.with_rights.extend(new.right().map(|right| (right, id)));
         }
-        match (old.overflows && old.contends, new.overflows && new.contends) {
+        match (old.overflows, new.overflows) {
             (false, true) => _ = self.overflowing.insert(id),
             (true, false) => _ = self.overflowing.remove(&id),
             _ => {}

@@ -282,14 +282,28 @@ impl<J: Payload, W> State<J, W> {
                 && (room.excess_permits() > capacity.held()
                     || (group.serves_line() && room.for_waiter().is_some()))
         };
+        let contends = has_job || has_other_use();
+        // Its permits may need threads before a waiter can have one.
+        let could_use_more = || {
+            let spare = group.jobs_below_cap().saturating_sub(capacity.held());
+            group.queue().counts().all_permits() > 0
+                && group
+                    .room(Supply { spare, idle: usize::MAX, ..Supply::default() })
+                    .for_waiter()
+                    .is_some()
+        };
         Share {
             weight: group.limits().weight,
             guarantee: group.guarantee(),
             slots: capacity.slots(),
             running: capacity.on_workers(),
-            contends: has_job || has_other_use(),
+            contends,
             has_own_slot: has_job && capacity.held() > 0,
-            overflows: group.overflows() || group.serves_line(),
+            overflows: if group.serves_line() {
+                contends || could_use_more()
+            } else {
+                contends && group.overflows()
+            },
             is_cut_off: self.is_cut_off(id),
             has_waiters: group.serves_line(),
             is_busy: !group.is_idle(),
