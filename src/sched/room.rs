@@ -253,25 +253,29 @@ impl<J: Payload, W> RoomCheck<'_, J, W> {
 
     pub(super) fn eviction(&self, need: Need, priority: i32, lack: Lack) -> Eviction {
         let (own, key) = (Among::OfKey(need.key), self.queue.counts_of(need.key));
-        let (among, mut lacking) = match lack {
+        let (among, places) = match lack {
             Lack::Room(_) => (Among::All, self.places_lacking(self.room_for(need, &key))),
             Lack::Time { .. } => (Among::All, 1),
             Lack::KeyLimit { limit } => (own, key.places() - limit + 1),
             // Each one also frees a place.
             Lack::KeyShare { queued, free } => (own, (queued - free) / 2 + 1),
             Lack::KeyRunning { .. } => (own, self.places_lacking(Room::Queue)),
-            Lack::Bytes { wanted, held, limit } => {
-                (Among::WithBytes, held - limit.saturating_sub(wanted))
-            }
+            Lack::Bytes { .. } => (Among::WithBytes, 0),
             _ => return Eviction::Useless,
         };
+        // What is held may be more than a `usize`, and so than the lack says.
+        let bytes = self
+            .capacity
+            .bytes()
+            .saturating_sub(self.limits.max_bytes.saturating_sub(need.bytes) as u128);
+        let mut lacking = if among == Among::WithBytes { bytes } else { places as u128 };
         let mut victims = Vec::new();
         for slot in self.queue.victims().among(among, priority) {
             if victims.len() == STEP_LIMIT {
                 return Eviction::Part(victims);
             }
             victims.push(slot);
-            let bytes = self.queue.entry(slot).record.options().bytes;
+            let bytes = self.queue.entry(slot).record.options().bytes as u128;
             lacking = lacking.saturating_sub(if among == Among::WithBytes { bytes } else { 1 });
             if lacking == 0 {
                 return Eviction::Enough(victims);
