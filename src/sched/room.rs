@@ -49,7 +49,7 @@ impl<J: Payload, W> RoomCheck<'_, J, W> {
         }
         let key = self.queue.counts_of(need.key);
         let room = self.room_for(need, &key);
-        let lack = self.pool_lack(need).or_else(|| self.bytes_lack(need.bytes, Ticket::MAX));
+        let lack = self.pool_lack(need).or_else(|| self.bytes_lack(need, Ticket::MAX));
         let lack = lack.or_else(|| self.place_lack(need, &key)).or_else(|| self.order_lack(need));
         lack.map_or(Ok(room), Err)
     }
@@ -58,7 +58,7 @@ impl<J: Payload, W> RoomCheck<'_, J, W> {
     pub(super) fn for_waiter(&self) -> Option<(Ticket, Need)> {
         self.line.firsts().find_map(|(ticket, need)| {
             let key = self.queue.counts_of(need.key);
-            let lack = self.futures_lack(need).or_else(|| self.bytes_lack(need.bytes, ticket));
+            let lack = self.futures_lack(need).or_else(|| self.bytes_lack(need, ticket));
             let has_room = lack.or_else(|| self.place_lack(need, &key)).is_none();
             has_room.then(|| (ticket, Need { room: self.room_for(need, &key), ..need }))
         })
@@ -89,18 +89,18 @@ impl<J: Payload, W> RoomCheck<'_, J, W> {
     }
 
     /// `ticket` is the asker's place in line, and the highest for a newcomer.
-    fn bytes_lack(&self, wanted: usize, ticket: Ticket) -> Option<Lack> {
-        if wanted == 0 {
+    fn bytes_lack(&self, need: Need, ticket: Ticket) -> Option<Lack> {
+        if need.bytes == 0 {
             return None;
         }
-        self.bytes_over_limit(wanted, ticket != Ticket::MAX).or_else(|| self.bytes_awaited(ticket))
+        self.bytes_over_limit(need, ticket != Ticket::MAX).or_else(|| self.bytes_awaited(ticket))
     }
 
-    /// A job above the limit fits while no other holds bytes. If it waits, delayed jobs do not
-    /// count, since one hourly job would keep it out for ever.
-    pub(super) fn bytes_over_limit(&self, wanted: usize, waits: bool) -> Option<Lack> {
-        let (held, limit) = (self.capacity.bytes(), self.limits.max_bytes);
-        let ignored = if waits && wanted > limit { self.queue.delayed_bytes() } else { 0 };
+    /// A job above the limit fits while no other holds bytes. If it is due and waits, delayed
+    /// jobs do not count, since one hourly job would keep it out for ever.
+    pub(super) fn bytes_over_limit(&self, need: Need, waits: bool) -> Option<Lack> {
+        let (wanted, held, limit) = (need.bytes, self.capacity.bytes(), self.limits.max_bytes);
+        let ignored = if waits && self.is_oversized(need) { self.queue.delayed_bytes() } else { 0 };
         let has_no_limit = limit == usize::MAX;
         let fits = has_no_limit
             || wanted == 0
@@ -110,14 +110,24 @@ impl<J: Payload, W> RoomCheck<'_, J, W> {
         (!fits).then_some(Lack::Bytes { wanted, held, limit })
     }
 
+    fn is_oversized(&self, need: Need) -> bool {
+        need.room == Room::Any && need.bytes > self.limits.max_bytes
+    }
+
+    /// Whether a waiter cannot have its bytes before a delayed job has run.
+    fn awaits_delayed_bytes(&self, need: Need) -> bool {
+        let (delayed, limit) = (self.queue.delayed_bytes(), self.limits.max_bytes);
+        let has_no_say = delayed == 0 || need.bytes == 0 || limit == usize::MAX;
+        !has_no_say && !self.is_oversized(need) && delayed + need.bytes as u128 > limit as u128
+    }
+
     /// The bytes that come free are kept for a waiter from before `ticket`, which would starve
     /// otherwise. One that also waits for something else holds nobody up (invariant 12).
     fn bytes_awaited(&self, ticket: Ticket) -> Option<Lack> {
         let limit = self.limits.max_bytes;
         let awaits_only_bytes = |need: Need| {
-            let beside_delayed = self.queue.delayed_bytes() + need.bytes as u128;
-            self.bytes_over_limit(need.bytes, true).is_some()
-                && (need.bytes > limit || beside_delayed <= limit as u128)
+            self.bytes_over_limit(need, true).is_some()
+                && !self.awaits_delayed_bytes(need)
                 && self.queue.counts_of(need.key).is_below(self.cap_of(need.key))
                 && self.futures_lack(need).is_none()
         };
@@ -241,7 +251,7 @@ impl<J: Payload, W> RoomCheck<'_, J, W> {
         let key = self.queue.counts_of(need.key);
         let lacks = [
             self.pool_lack(need),
-            self.bytes_over_limit(need.bytes, false),
+            self.bytes_over_limit(need, false),
             self.bytes_awaited(Ticket::MAX).filter(|_| need.bytes > 0),
             self.share_lack(need, &key),
             self.queue_lack(need, &key),

@@ -4,8 +4,8 @@
 use super::State;
 use crate::base::clock::Tick;
 use crate::base::slab::Slot;
-use crate::model::{Key, Outcome};
-use crate::sched::entry::{GroupId, Payload, Place, Record, Stage};
+use crate::model::{Key, Outcome, Room};
+use crate::sched::entry::{GroupId, Need, Payload, Place, Record, Stage};
 use crate::sched::run::{Host, Run};
 
 /// The answer to such a worker.
@@ -106,7 +106,8 @@ impl<J: Payload, W> State<J, W> {
                 ticket = line.like(need).find(is_due).unwrap_or(ticket);
             }
             let bytes = record_at(ticket).map_or(0, |record| record.options().bytes);
-            let lacks_bytes = room.bytes_over_limit(bytes, true).is_some();
+            let lacks_bytes =
+                room.bytes_over_limit(Need { bytes, room: Room::Any, ..need }, true).is_some();
             if lacks_bytes || room.futures_lack(need).is_some() {
                 // Queued jobs may hold what it lacks, and have no thread but this one.
                 let obstacle = match group.queue().keys().blocked().jobs {

@@ -91,7 +91,7 @@ impl<J: Payload, W> State<J, W> {
         let could_start = |need: Need| {
             let is_below_cap = group.queue().counts_of(need.key).is_below(room.cap_of(need.key));
             need.room == Room::Any
-                && room.bytes_over_limit(need.bytes, true).or(room.futures_lack(need)).is_none()
+                && room.bytes_over_limit(need, true).or(room.futures_lack(need)).is_none()
                 && (is_below_cap || need.key == siblings.key)
         };
         group.queue().backlog() <= siblings.queued
