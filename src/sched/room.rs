@@ -9,6 +9,9 @@ use super::victims::Among;
 use crate::base::slab::Slot;
 use crate::model::{Key, Lack, Limits, Load, NO_KEY, Room};
 
+/// How far along the line to look for one that can pass a waiter which is held up.
+const LOOK_PAST: usize = 64;
+
 /// What the pool's threads can do for one group now.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Supply {
@@ -56,12 +59,26 @@ impl<J: Payload, W> RoomCheck<'_, J, W> {
 
     /// The first waiter for whom there is room, with the kind of room.
     pub(super) fn for_waiter(&self) -> Option<(Ticket, Need)> {
-        self.line.firsts().find_map(|(ticket, need)| {
+        self.candidates().find_map(|(ticket, need)| {
             let key = self.queue.counts_of(need.key);
-            let lack = self.futures_lack(need).or_else(|| self.bytes_lack(need, ticket));
-            let has_room = lack.or_else(|| self.place_lack(need, &key)).is_none();
+            let lack = self.futures_lack(need).or_else(|| self.place_lack(need, &key));
+            let has_room = lack.or_else(|| self.bytes_lack(need, ticket)).is_none();
             has_room.then(|| (ticket, Need { room: self.room_for(need, &key), ..need }))
         })
+    }
+
+    /// The waiters to try. A first that waits for a delayed job's bytes may wait for hours, so then
+    /// some that are behind it are tried too (invariant 12).
+    fn candidates(&self) -> impl Iterator<Item = (Ticket, Need)> {
+        let is_held_up = self.queue.delayed_bytes() > 0
+            && self.line.firsts().any(|first| self.awaits_delayed_bytes(first.1));
+        let others = self.line.from(0).take(if is_held_up { LOOK_PAST } else { 0 });
+        let others =
+            others.map(|(ticket, waiter)| (ticket, waiter.need)).filter(|&(ticket, need)| {
+                need.bytes > 0
+                    && (need.key == NO_KEY || self.line.like(need).next() == Some(ticket))
+            });
+        self.line.firsts().chain(others)
     }
 
     /// A job that its key's cap keeps from starting needs a place in the queue.
@@ -131,8 +148,8 @@ impl<J: Payload, W> RoomCheck<'_, J, W> {
                 && self.queue.counts_of(need.key).is_below(self.cap_of(need.key))
                 && self.futures_lack(need).is_none()
         };
-        let mut firsts = self.line.firsts();
-        let is_awaited = firsts.any(|(earlier, need)| earlier < ticket && awaits_only_bytes(need));
+        let is_awaited =
+            self.candidates().any(|(earlier, need)| earlier < ticket && awaits_only_bytes(need));
         is_awaited.then_some(Lack::BytesAwaited { limit })
     }
 
