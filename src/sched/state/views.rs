@@ -148,6 +148,12 @@ impl<J: Payload, W> State<J, W> {
         self.groups.get(id)
     }
 
+    /// Whatever else decides the next steps, apart from accounts of time.
+    pub(in crate::sched) fn digest(&self) -> String {
+        let flags = (self.workers.start_failed(), self.allows_follow_on, self.groups.any_is_behind());
+        format!("{:?}", (&self.timers, self.workers.starting(), &self.borrowers, flags))
+    }
+
     pub(in crate::sched) fn start_failed(&self) -> bool {
         self.workers.start_failed()
     }

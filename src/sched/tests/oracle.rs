@@ -4,13 +4,13 @@
 use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 
-use super::world::{Errand, Event, Id, Known, Place, Timer, Worker, World};
-use crate::base::clock::{NEVER, Tick};
-use crate::model::{Admission, Growth, Key, Lack, Levels, Limits, NO_KEY, Outcome, Room};
+use super::world::{Errand, Event, Id, Known, Leaving, Place, Timer, Worker, World};
+use crate::base::clock::NEVER;
+use crate::model::{Admission, Growth, Key, Lack, Levels, Limits, NO_KEY, Outcome, Room, Shedding};
 use crate::sched::{GroupId, Host, Need, Phase, ROOT, Stage, Ticket, Until};
 
-const DUE: Place = Place::Queue(Stage::Due);
-const STARTING: Place = Place::Queue(Stage::Starting);
+pub(super) const DUE: Place = Place::Queue(Stage::Due);
+pub(super) const STARTING: Place = Place::Queue(Stage::Starting);
 
 /// What a group has, or one of its keys.
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,8 +30,9 @@ struct Figures {
     futures: usize,
     bytes: u128,
     delayed_bytes: u128,
-    /// The jobs and permits that hold bytes, apart from delayed jobs.
+    /// The jobs and permits that hold bytes.
     holders: usize,
+    delayed_holders: usize,
 }
 
 impl Figures {
@@ -67,7 +68,8 @@ impl Figures {
         self.futures += usize::from(job.options.is_future);
         self.bytes += bytes;
         self.delayed_bytes += if is_delayed { bytes } else { 0 };
-        self.holders += usize::from(bytes > 0 && !is_delayed);
+        self.holders += usize::from(bytes > 0);
+        self.delayed_holders += usize::from(bytes > 0 && is_delayed);
     }
 }
 
@@ -85,6 +87,7 @@ pub(super) struct Judged {
     census: Census,
     /// Before the last event.
     start_had_failed: bool,
+    was_settled: bool,
 }
 
 impl Deref for Judged {
@@ -103,15 +106,16 @@ impl DerefMut for Judged {
 
 impl Judged {
     pub(super) fn new(limits: Limits) -> Self {
-        Self { world: World::new(limits), census: Census::new(), start_had_failed: false }
+        Self { world: World::new(limits), census: Census::new(), start_had_failed: false, was_settled: true }
     }
 
-    pub(super) fn apply(&mut self, event: &Event) {
-        self.start_had_failed = self.state.start_failed();
+    /// Returns false if the event was about something that is gone.
+    pub(super) fn apply(&mut self, event: &Event) -> bool {
+        (self.start_had_failed, self.was_settled) = (self.state.start_failed(), self.is_settled());
         if self.world.apply(event).is_none() {
-            return;
+            return false;
         }
-        let moves = self.locate_jobs();
+        let moves = self.locate_jobs(event);
         let census = self.take_census();
         let before = std::mem::replace(&mut self.census, census);
         moves.iter().for_each(|(id, was)| self.check_move(event, &self.jobs[id], was, &before));
@@ -127,6 +131,7 @@ impl Judged {
                 self.check_phase(id);
             }
         }
+        true
     }
 
     /// No step has left work for another.
@@ -136,7 +141,7 @@ impl Judged {
     }
 
     /// Returns the jobs that have moved, each as it was.
-    fn locate_jobs(&mut self) -> Vec<(Id, Known)> {
+    fn locate_jobs(&mut self, event: &Event) -> Vec<(Id, Known)> {
         let World { state, jobs, workers, groups, now, events, .. } = &mut self.world;
         let runs = workers.values().flat_map(|it| if let Worker::Busy(runs) = it { &runs[..] } else { &[] });
         let hosts = BTreeMap::from_iter(runs.map(|(run, id)| (*id, run.host)));
@@ -166,6 +171,7 @@ impl Judged {
             if !matches!(job.place, Place::Intake | DUE | STARTING) {
                 job.turn = *events;
             }
+            job.keeps_turn &= !(place == STARTING && matches!(event, Event::Join(..)));
             job.place = place;
         }
         moves
@@ -226,7 +232,7 @@ impl Judged {
         self.workers.len() + self.errands.iter().map(ordered).sum::<usize>()
     }
 
-    fn busy(&self) -> usize {
+    fn busy_workers(&self) -> usize {
         self.sum(|id| self.of(id).on_workers)
     }
 
@@ -298,8 +304,8 @@ impl Judged {
                 (key != NO_KEY || !is_far(other)) &&
                 other.place == Place::Line(Room::Any) && other.turn < was.turn && class(other) == class(job)
             };
-            let is_prompt = was.place != Place::Line(Room::Queue) && !is_early && job.options.start.due(0) == 0;
-            let passed = others().filter(|it| it.options.start.due(0) == 0).find(is_passed);
+            let is_prompt = job.keeps_turn;
+            let passed = others().filter(|it| it.keeps_turn).find(is_passed);
             assert!(passed.is_none() || !is_prompt || (evicts && key == NO_KEY), "{job:?} passed {passed:?}");
         }
         if !has_thread(job.place) || has_thread(was.place) {
@@ -311,7 +317,7 @@ impl Judged {
         }
         let had_slot = before.get(&(id, None)).is_some_and(|it| it.held > 0);
         if matches!(job.place, STARTING | Place::Thread(Host::Worker)) && !had_slot {
-            assert!(self.busy() <= self.limits(ROOT).max_threads, "invariant 3");
+            assert!(self.busy_workers() <= self.limits(ROOT).max_threads, "invariant 3");
             let is_rightful = own.slots() <= self.guarantee(id).max(self.is_cut_off(id).into());
             let is_spare = self.kept_from(id) <= self.free_slots();
             let is_changing = matches!(event, Event::Reconfigure(..) | Event::AddLane(_));
@@ -321,7 +327,7 @@ impl Judged {
         let goes_first = |other: &&Known| {
             let (theirs, ours) = (&other.options, &job.options);
             let may_start = self.of_key(id, theirs.key).running < self.cap(id, theirs.key);
-            let is_older = other.turn < job.turn && theirs.start.due(0) == 0 && ours.start.due(0) == 0;
+            let is_older = other.turn < job.turn && other.keeps_turn && job.keeps_turn;
             let is_more_urgent = theirs.priority > ours.priority && (!ages || (is_older && theirs.key == key));
             other.place == DUE
                 && if theirs.key == key { is_more_urgent || (theirs.priority == ours.priority && is_older) }
@@ -338,7 +344,12 @@ impl Judged {
             let was_promised = !matches!(options.admission, Admission::Policy | Admission::Try) || job.has_run;
             let is_justified = match outcome {
                 Outcome::Expired => job.expires <= self.now || options.max_wait == Some(0),
-                Outcome::Aborted => job.is_aborted || matches!(event, Event::Retract(_)),
+                Outcome::Aborted => {
+                    job.is_aborted || matches!(event, Event::Retract(_)) || (job.was_left && limits.auto_shed())
+                }
+                Outcome::Rejected if job.place != Place::Outside => {
+                    matches!(event, Event::CallerPolls(_)) && limits.shedding != Shedding::Off && !was_promised
+                }
                 Outcome::Shed => !was_promised && self.now - job.due > limits.shed_target,
                 Outcome::Evicted => {
                     let Event::Submit(_, new) = event else { panic!("evicted for nobody") };
@@ -376,10 +387,10 @@ impl Judged {
         let asleep = count(|it| matches!(it, Worker::Asleep { is_unparked: false, .. }));
         let unparked = count(|it| matches!(it, Worker::Asleep { is_unparked: true, .. }));
         let in_intake = self.sum(|id| self.of(id).in_intake);
-        let awaited = self.busy() - self.running().count() + in_intake;
+        let awaited = self.busy_workers() - self.running().count() + in_intake;
         assert!(awaited == 0 || asleep == 0 || unparked > 0, "invariant 5");
         assert!(in_intake == 0 || self.threads() > 0, "a job is stranded in the intake");
-        assert!(self.busy() <= self.threads(), "a starting job has no worker");
+        assert!(self.busy_workers() <= self.threads(), "a starting job has no worker");
         let limits = self.limits(ROOT);
         let is_closed = self.groups[&ROOT].phase > Phase::Draining && self.sum(|id| self.of(id).futures) == 0;
         let is_surplus = is_closed || self.is_retiring || self.threads() > limits.max_threads;
@@ -416,9 +427,9 @@ impl Judged {
         let keys = self.keys(id).filter(|it| it.0 != NO_KEY).count();
         let expected = Levels {
             threads: self.threads(),
-            idle: self.threads() - self.busy(),
+            idle: self.threads() - self.busy_workers(),
             running: own.running,
-            running_in_lanes: if id == ROOT { self.busy() - own.on_workers } else { 0 },
+            running_in_lanes: if id == ROOT { self.busy_workers() - own.on_workers } else { 0 },
             queued: own.queued(),
             suspended: own.suspended + own.woken,
             futures: own.futures,
@@ -448,15 +459,17 @@ impl Judged {
             return;
         }
         let has_bytes = limits.max_bytes == usize::MAX || own.bytes <= was(None).bytes.max(limits.max_bytes as u128);
-        assert!(has_bytes || own.holders <= 1, "over max_bytes");
+        let is_alone = own.holders == 1 || (own.holders == own.delayed_holders + 1 && own.delayed_bytes <= was(None).bytes);
+        assert!(has_bytes || is_alone, "over max_bytes");
         assert!(own.futures <= limits.max_futures.max(was(None).futures), "over max_futures");
         let slots = self.sum(|id| self.of(id).slots());
         assert!(own.held <= was(None).held || slots <= self.limits(ROOT).max_threads, "invariant 3");
         // Jobs that were accepted may lose their threads. A guest or a woken future, which leave no
         // place in the queue, may take a permit's slot.
         let may_overfill = self.start_had_failed
+            || (!self.was_settled && was(None).held > own.held)
             || matches!(event, Event::Reconfigure(..) | Event::Fail(_) | Event::FailToCome(_))
-            || matches!(event, Event::Leave(_, super::world::Leaving::Yield))
+            || matches!(event, Event::Leave(_, Leaving::Yield))
             || ((matches!(event, Event::Join(..)) || own.futures > 0) && was(None).held > own.held);
         if may_overfill {
             return;
@@ -477,7 +490,7 @@ impl Judged {
         if jobs == 0 || (self.spare_slots(id) == 0 && !may_use_held) {
             return;
         }
-        assert!(self.busy() >= self.threads().min(pool.max_threads), "a job of {id} waits beside a worker");
+        assert!(self.busy_workers() >= self.threads().min(pool.max_threads), "a job of {id} waits beside a worker");
         let would_grow = pool.growth == Growth::ThreadsFirst
             || self.threads() < pool.core_threads.max(1)
             || self.unused_guarantee(id) > 0
@@ -494,14 +507,19 @@ impl Judged {
     /// Whether there is room beyond doubt for the one with `ticket`.
     fn has_room(&self, id: GroupId, ticket: Ticket, need: Need) -> bool {
         let (own, key, limits) = (self.of(id), self.of_key(id, need.key), self.limits(id));
-        let fits = |need: Need| {
-            let is_alone = own.bytes == if ticket == Ticket::MAX || need.bytes <= limits.max_bytes { 0 } else { own.delayed_bytes };
+        let is_oversized = |need: Need| need.room == Room::Any && need.bytes > limits.max_bytes;
+        let fits = |need: Need, waits: bool| {
+            let is_alone = own.bytes == if waits && is_oversized(need) { own.delayed_bytes } else { 0 };
             need.bytes == 0 || is_alone || own.bytes + need.bytes as u128 <= limits.max_bytes as u128
         };
         let goes_first = |other: Need| {
-            let has_bytes = need.bytes > 0 && other.bytes > 0;
             let is_alike = (other.key, other.room, other.is_future) == (need.key, need.room, need.is_future);
-            (is_alike && (need.key != NO_KEY || has_bytes)) || (has_bytes && !fits(other))
+            is_alike && need.key != NO_KEY
+        };
+        // Bytes are kept for a waiter that lacks them, unless it has to wait for a delayed job.
+        let keeps_bytes = |other: Need| {
+            let is_far = own.delayed_bytes > 0 && own.delayed_bytes + other.bytes as u128 > limits.max_bytes as u128;
+            need.bytes > 0 && !fits(other, true) && (!is_far || is_oversized(other))
         };
         let free = limits.queue_capacity.saturating_sub(own.places_used());
         let is_within_share = match limits.max_queued_per_key {
@@ -512,9 +530,9 @@ impl Judged {
         let has_thread = need.room == Room::Any
             && key.running + key.due + key.permits[0] < self.cap(id, need.key)
             && self.startable(id).1 - own.held < self.spare_slots(id);
-        fits(need)
+        fits(need, ticket != Ticket::MAX)
             && (!need.is_future || own.futures < limits.max_futures)
-            && !self.waiters(id).any(|(earlier, other)| earlier < ticket && goes_first(other))
+            && !self.waiters(id).any(|(earlier, other)| (earlier < ticket && goes_first(other)) || keeps_bytes(other))
             && (has_thread || (free > 0 && is_within_share))
     }
 
@@ -547,7 +565,7 @@ impl Judged {
 
     /// Steps look only at the groups that they change. Looking at all must find nothing more to do.
     pub(super) fn check_nothing_was_overlooked(&self) {
-        if !self.is_settled() {
+        if !self.is_settled() || self.start_had_failed {
             return;
         }
         let mut copy = World { racer: None, ..self.world.clone() };
@@ -581,7 +599,27 @@ impl Judged {
         }
     }
 
-    pub(super) fn last_due(&self) -> Tick {
-        self.jobs.values().map(|job| job.due).filter(|&due| due != NEVER).max().unwrap_or(0)
+    pub(super) fn suspended(&self) -> impl Iterator<Item = Id> {
+        self.jobs.iter().filter(|it| it.1.place == Place::Queue(Stage::Suspended)).map(|it| *it.0)
+    }
+
+    /// The next event towards the pool's end. Shutdown comes only when every job has ended, so that
+    /// it hides none that is stuck.
+    pub(super) fn winding_down(&self) -> Option<Event> {
+        let last_due = self.jobs.values().map(|job| job.due).max().unwrap_or(0);
+        let event = (self.pending().next())
+            .or_else(|| self.running().next().map(|it| Event::Leave(it.0, Leaving::Done)))
+            .or_else(|| self.suspended().next().map(Event::Resume))
+            .or_else(|| self.claims.keys().next().map(|&id| Event::GiveUp(id)))
+            .or_else(|| self.jobs.iter().find(|it| it.1.due == NEVER).map(|it| Event::Abort(*it.0)))
+            .or_else(|| (last_due > self.now).then(|| Event::Pass(last_due - self.now)));
+        event.or_else(|| {
+            assert!(self.jobs.is_empty(), "stuck: {:?}", self.jobs);
+            if self.groups[&ROOT].phase < Phase::ShutDown {
+                return Some(Event::Close(ROOT, Phase::ShutDown));
+            }
+            assert!(self.groups.values().all(|it| it.phase == Phase::Terminated));
+            None
+        })
     }
 }

@@ -1,16 +1,17 @@
 //! Long runs of random events, with every feature at once. `OFFLANE_SEED` repeats one, aloud.
 
+use std::collections::BTreeSet;
+use std::mem::discriminant;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use super::is_full;
 use super::oracle::Judged;
-use super::script::{MS, threads_first};
-use super::world::{Event, Id, Leaving, Place};
+use super::script::{MAX, MS, threads_first};
+use super::world::{Event, Leaving};
 use crate::base::clock::{NEVER, Tick};
-use crate::model::{Admission, Growth, Limits, Options, PolicyKind, Room, Start};
-use crate::sched::{Ask, GroupId, Need, Phase, ROOT, Stage, Until};
+use crate::model::{Admission, Growth, Limits, Options, Outcome, PolicyKind, Room, Shedding, Start};
+use crate::sched::{Ask, GroupId, Need, Phase, ROOT, Until};
 
-const MAX: usize = usize::MAX;
 const SPANS: [Tick; 7] = [1, 1_000, 10_000, 30_000, MS, 50 * MS, 2_000 * MS];
 
 struct Dice {
@@ -68,6 +69,7 @@ impl Dice {
             slow_job_threshold: self.or(5, NEVER, &[1, 50 * MS, NEVER - 1]),
             delayed_grace: self.any(&[0, MS, NEVER]),
             spin: true,
+            shedding: self.any(&[Shedding::Off, Shedding::AtFirstPoll, Shedding::AtSubmission]),
             weight: self.any(&[1, 3, u32::MAX]),
             guaranteed_threads: if is_lane { self.or(6, 0, &[1, 1, 2, MAX - 1, MAX]).min(max_threads) } else { 0 },
             max_queued_per_key: self.or(7, None, &[Some(0), Some(1), Some(2), Some(MAX)]),
@@ -98,6 +100,16 @@ impl Dice {
         let job = self.pick(world.jobs.keys().copied());
         let claim = self.pick(world.claims.keys().copied());
         let worker = self.pick(world.running().map(|it| it.0));
+        // An overload: time passes quickly, and callers leave, those who have waited longest first.
+        if self.has(29) && self.has(30) && self.below(3) == 0 {
+            let oldest = world.jobs.iter().find(|it| !it.1.was_left).map(|it| *it.0);
+            return Some(match self.below(8) {
+                0..2 if world.jobs.len() < 24 => Event::Submit(group, self.options(world.now)),
+                2..4 => Event::Pass(20 * MS),
+                4..6 => Event::CallerLeaves(oldest?, self.below(2) == 0),
+                _ => Event::CallerPolls(job?),
+            });
+        }
         Some(match self.below(100) {
             0..28 if world.jobs.len() < 24 => Event::Submit(group, self.options(world.now)),
             28..50 => self.pick(world.pending())?,
@@ -107,7 +119,7 @@ impl Dice {
                 Event::Leave(worker?, self.or(18, leaving, &[suspend]))
             }
             64..69 => Event::Pass(self.any(&SPANS[..if self.has(20) { 7 } else { 3 }])),
-            69..73 => Event::Resume(self.pick(suspended(world)).or(job)?),
+            69..73 => Event::Resume(self.pick(world.suspended()).or(job)?),
             73..75 => Event::Race(group),
             75..77 => Event::Read,
             77 => Event::Abort(job?),
@@ -147,10 +159,6 @@ impl Dice {
     }
 }
 
-fn suspended(world: &Judged) -> impl Iterator<Item = Id> {
-    world.jobs.iter().filter(|it| it.1.place == Place::Queue(Stage::Suspended)).map(|it| *it.0)
-}
-
 /// The builder's rule for guarantees, with `limits` for a group or for a new lane.
 fn is_valid(world: &Judged, changed: Option<GroupId>, limits: Limits) -> bool {
     let live = world.groups.iter().filter(|it| *it.0 == ROOT || it.1.phase < Phase::Terminated);
@@ -160,30 +168,13 @@ fn is_valid(world: &Judged, changed: Option<GroupId>, limits: Limits) -> bool {
     total + u128::from(all[1..].iter().any(|it| it.guaranteed_threads == 0)) <= all[0].max_threads as u128
 }
 
-/// What brings a pool to its end if nothing is stuck: no job is aborted or expires on purpose, and
-/// shutdown comes only when all that can end has.
-fn winding_down(world: &Judged) -> Option<Event> {
-    let is_parked = |place| matches!(place, Place::Queue(Stage::Delayed) | Place::Line(Room::Queue));
-    let never_due = world.jobs.iter().find(|it| it.1.due == NEVER).map(|it| Event::Abort(*it.0));
-    let awaits_time = world.jobs.values().any(|it| is_parked(it.place)) && world.last_due() > world.now;
-    let event = world.pending().next()
-        .or_else(|| world.running().next().map(|it| Event::Leave(it.0, Leaving::Done)))
-        .or_else(|| suspended(world).next().map(Event::Resume))
-        .or_else(|| world.claims.keys().next().map(|&id| Event::GiveUp(id)))
-        .or(never_due)
-        .or_else(|| awaits_time.then(|| Event::Pass(world.last_due() - world.now)));
-    event.or_else(|| {
-        assert!(world.jobs.is_empty(), "stuck: {:?}", world.jobs);
-        (world.groups[&ROOT].phase < Phase::ShutDown).then_some(Event::Close(ROOT, Phase::ShutDown))
-    })
-}
-
-fn run(seed: u64, is_aloud: bool) {
+/// Adds the outcomes and the lacks that it meets to `met`.
+fn run(seed: u64, is_aloud: bool, met: &mut BTreeSet<String>) {
     let mut dice = Dice { state: seed, features: 0 };
     // One run in four has few features, so that the intake and `follow_on` are in use.
     dice.features = dice.next() & if seed % 4 == 0 { dice.next() & dice.next() } else { u64::MAX };
     let mut world = Judged::new(dice.limits(false));
-    let apply = |world: &mut Judged, event: Event| {
+    let mut apply = |world: &mut Judged, event: Event| {
         if is_aloud {
             println!("at {} (next id {}): {event:?}", world.now, world.next_id);
         }
@@ -194,6 +185,8 @@ fn run(seed: u64, is_aloud: bool) {
             if judged.is_err() { for (id,j) in &world.jobs { println!("      {id} {:?}", j.options); } println!("{:?}\n{:?} {:?}", world.claims, world.workers.len(), world.last.resolved.iter().map(|it| (it.0,it.1)).collect::<Vec<_>>()); for g in &world.groups { println!("G{} held {} {:?} {:?}", g.0, world.state.group(*g.0).capacity().held(), g.1.phase, g.1.limits); } }
         }
         judged.unwrap_or_else(|panic| resume_unwind(panic));
+        let outcomes = world.last.resolved.iter().map(|it| format!("{:?}", it.1));
+        met.extend(outcomes.chain(world.last.lack.map(|it| format!("{:?}", discriminant(&it)))));
         if world.events % 8 == 0 || is_aloud {
             world.check_nothing_was_overlooked();
             world.check_views();
@@ -208,22 +201,23 @@ fn run(seed: u64, is_aloud: bool) {
         }
     }
     let end = world.events + 2_000;
-    while let Some(event) = winding_down(&world) {
+    while let Some(event) = world.winding_down() {
         assert!(world.events < end, "the pool never comes to rest");
         apply(&mut world, event);
     }
-    assert!(world.groups.values().all(|it| it.phase == Phase::Terminated) && world.watches.is_empty());
 }
 
 #[test]
 fn random_runs_keep_the_invariants_and_terminate() {
     let only = std::env::var("OFFLANE_SEED").ok().map(|seed| seed.parse::<u64>().unwrap());
-    let mut failed = None;
+    let (mut failed, mut met) = (None, BTreeSet::new());
     for seed in only.map_or(0..std::env::var("RUNS").map_or(if is_full() { 10_000 } else { 300 }, |it| it.parse().unwrap()), |seed| seed..seed + 1) {
-        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| run(seed, only.is_some()))) {
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| run(seed, only.is_some(), &mut met))) {
             eprintln!("repeat it with OFFLANE_SEED={seed}");
             failed = Some(panic);
         }
     }
     failed.map(resume_unwind);
+    // Every outcome but a panic, and all nine lacks.
+    assert!(only.is_some() || met.len() == Outcome::COUNT - 1 + 9, "the runs met only {met:?}");
 }

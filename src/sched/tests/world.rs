@@ -10,8 +10,8 @@ use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::Slot;
 use crate::model::{Admission, Cause, ErrorKind, Lack, Limits, Options, Outcome, Room, Start};
 use crate::sched::{
-    Admitted, Advice, Ask, Credits, End, Entry, GroupId, Host, Inline, Intake, Need, Next, Payload,
-    Phase, ROOT, Record, Reservation, Run, STEP_LIMIT, Siblings, Stage, State, Ticket, TimerOrder,
+    Admitted, Advice, Ask, Caller, Credits, End, Entry, GroupId, Host, Inline, Intake, Need, Next, Payload,
+    Phase, ROOT, Record, Reservation, Run, STEP_LIMIT, Siblings, Stage, Started, State, Ticket, TimerOrder,
     TimerStep, Until, Visit, WorkerId,
 };
 
@@ -52,6 +52,8 @@ impl Payload for Job {
     fn suspend(&self) -> bool {
         !self.was_woken
     }
+
+    fn judge_at_next_poll(&self) {}
 }
 
 #[derive(Clone, Debug)]
@@ -63,6 +65,9 @@ pub(super) enum Event {
     /// Its `submit_wait` is dropped.
     Retract(Id),
     Resume(Id),
+    /// Its handle is dropped. The flag says whether an abort may follow.
+    CallerLeaves(Id, bool),
+    CallerPolls(Id),
     /// The flag says whether the caller would wait.
     Reserve(GroupId, Ask, bool),
     Poll(Id),
@@ -147,8 +152,11 @@ pub(super) struct Known {
     pub(super) due: Tick,
     pub(super) slot: Slot,
     pub(super) is_aborted: bool,
+    pub(super) was_left: bool,
     pub(super) has_run: bool,
-    /// The oracle keeps these three up to date. `turn` is the event that brought it to its place.
+    /// The oracle keeps the rest up to date. `turn` is the event that brought it to its place, and
+    /// counts for a job that `keeps_turn`: one that has had no delay and no joiner.
+    pub(super) keeps_turn: bool,
     pub(super) place: Place,
     pub(super) turn: u64,
     pub(super) expires: Tick,
@@ -242,6 +250,14 @@ impl World {
         (0..self.errands.len()).map(Event::Do).chain(others)
     }
 
+    /// Lets them do all of that.
+    pub(super) fn rest(&mut self) {
+        loop {
+            let Some(event) = self.pending().next() else { return };
+            self.apply(&event);
+        }
+    }
+
     /// Each busy worker with its innermost job.
     pub(super) fn running(&self) -> impl Iterator<Item = (WorkerId, &Run, Id)> {
         self.workers.iter().filter_map(|(&worker, doing)| match doing {
@@ -274,6 +290,26 @@ impl World {
             Event::Resume(id) => {
                 let &Known { group, slot, .. } = self.jobs.get(&id)?;
                 self.decide(|state| state.resume(group, (slot, id)));
+            }
+            Event::CallerLeaves(id, aborts) => {
+                let job = self.jobs.get_mut(&id).filter(|job| !job.was_left)?;
+                job.was_left = true;
+                let Known { group, slot, .. } = *job;
+                let started = self.running().find(|it| it.2 == id).map(|(_, run, _)| Started {
+                    key: run.record.options().key,
+                    since: run.record.since(),
+                    started: run.started,
+                });
+                let leave = |state: &mut Machine| {
+                    state.caller_left(group, place_now(slot, id), aborts, || started)
+                };
+                self.step(Credits::Keep, leave, |_, _| ());
+            }
+            Event::CallerPolls(id) => {
+                let is_refusable = |job: &&Known| job.options.admission == Admission::Policy;
+                let &Known { group, slot, .. } = self.jobs.get(&id).filter(is_refusable)?;
+                let judge = |state: &mut Machine| state.judge_queued(group, place_now(slot, id));
+                self.step(Credits::Keep, judge, |_, ()| ());
             }
             Event::Reserve(group, ask, waits) => {
                 let id = self.new_id();
@@ -494,7 +530,9 @@ impl World {
             due: options.start.due(self.now),
             slot: Slot::MAX,
             is_aborted: false,
+            was_left: false,
             has_run: false,
+            keeps_turn: options.start == Start::NOW,
             place: if admitted.is_ok() { Place::Intake } else { Place::Outside },
             turn: self.events,
             expires: options.deadline,
@@ -669,6 +707,7 @@ impl World {
         let (mut run, id) = runs.pop()?;
         let known = self.jobs.get_mut(&id)?;
         let Options { priority, key, is_future, .. } = known.options;
+        run.caller = if known.was_left { Caller::Left } else { Caller::Waiting };
         let advice = || self.state.advise(known.group, Siblings { priority, key, queued: 0 });
         let job = Job { id, is_aborted: known.is_aborted, was_woken: false };
         let end = match leaving {
