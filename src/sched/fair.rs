@@ -6,8 +6,8 @@
 //! a rest starts level with that one, so resting earns nothing. A debt leaves with its debtor.
 //!
 //! A member that has never had a thread goes first, so a quiet newcomer waits for about one job.
-//! Newcomers go in rounds, and between two rounds each other member may have a turn. So a stream
-//! of new keys starves no old one.
+//! Newcomers go in rounds. Between two rounds each other member may have a turn, or as much time as
+//! a newcomer's job takes. So a stream of new keys starves no old one.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
@@ -93,6 +93,8 @@ struct Contest {
     newcomers: List,
     /// The event at which the latest round of newcomers began.
     round: u64,
+    /// The usage up to which the others go before the next round.
+    next_round: Usage,
     total_weight: u64,
 }
 
@@ -102,6 +104,7 @@ impl Contest {
         by_usage: BTreeSet::new(),
         newcomers: List::EMPTY,
         round: 0,
+        next_round: 0,
         total_weight: 0,
     };
 
@@ -150,12 +153,14 @@ pub(super) struct FairQueue<T> {
     contests: Contests,
     /// Counts arrivals, turns and contests.
     events: u64,
+    /// How long the last job of the last member to leave took, up to `LOOK_AHEAD`.
+    last_job: Tick,
 }
 
 impl<T> FairQueue<T> {
     pub(super) fn new() -> Self {
         let contests = Contests { normal: Contest::EMPTY, others: BTreeMap::new() };
-        Self { members: Slab::new(), contests, events: 0 }
+        Self { members: Slab::new(), contests, events: 0, last_job: 0 }
     }
 
     pub(super) fn insert(&mut self, value: T) -> Slot {
@@ -165,6 +170,15 @@ impl<T> FairQueue<T> {
     pub(super) fn remove(&mut self, id: Slot) -> T {
         self.reset(id);
         self.members.remove(id).value
+    }
+
+    /// The same for a member whose last job may have ended just now.
+    pub(super) fn leave(&mut self, id: Slot, now: Tick) -> T {
+        let account = &self.members[id].account;
+        if account.demand.running > 0 {
+            self.last_job = now.saturating_sub(account.charged_until).min(LOOK_AHEAD);
+        }
+        self.remove(id)
     }
 
     /// Makes a member a newcomer that wants nothing.
@@ -242,7 +256,7 @@ impl<T> FairQueue<T> {
         let least = contest.least_used(&mut self.members, now);
         let least = least.map(|least| self.members[least].account.used);
         if least.is_none() {
-            contest.number = self.events;
+            (contest.number, contest.next_round) = (self.events, 0);
         }
         let account = &mut self.members[id].account;
         let credit = if had_jobs { account.cost_of(MAX_CREDIT, 1) } else { 0 };
@@ -264,11 +278,14 @@ impl<T> FairQueue<T> {
             return newcomer;
         }
         let least = contest.least_used(&mut self.members, now);
-        let was_passed_over = least.is_some_and(|id| self.members[id].account.turn <= round);
+        let account = least.map(|id| &self.members[id].account);
+        let was_passed_over =
+            account.is_some_and(|it| it.turn <= round || it.used < contest.next_round);
         if newcomer.is_none() || was_passed_over {
             return least;
         }
         contest.round = self.events;
+        contest.next_round = account.map_or(0, |it| it.used + it.cost_of(self.last_job, 1));
         newcomer
     }
 

@@ -203,7 +203,7 @@ impl Keys {
             self.contenders =
                 self.contenders + usize::from(best.is_some()) - usize::from(contended);
             if counts == Counts::default() {
-                return self.close(slot);
+                return self.close(slot, now);
             }
             if counts.waiters > 0 && self.changed.last() != Some(&key) {
                 self.changed.push(key);
@@ -228,8 +228,8 @@ impl Keys {
         }
     }
 
-    fn close(&mut self, slot: Slot) {
-        self.slots.remove(self.records.remove(slot).key);
+    fn close(&mut self, slot: Slot, now: Tick) {
+        self.slots.remove(self.records.leave(slot, now).key);
         if self.len() == 0 {
             self.set_rank(UNKEYED, None);
             self.records.reset(UNKEYED);
