@@ -101,10 +101,14 @@ impl Timers {
         self.thread = Thread::Failed;
     }
 
-    /// A job or a caller has come that may need the timer.
-    pub(super) fn allow_start(&mut self) {
-        if self.thread == Thread::Failed {
-            self.thread = Thread::Off;
+    /// A job or a caller has come that may need the timer. Alarms that are set have it started now,
+    /// or a step that only reads could be the one to do so.
+    #[inline]
+    pub(super) fn allow_start(&mut self) -> Option<TimerOrder> {
+        if self.thread != Thread::Failed {
+            return None;
         }
+        self.thread = Thread::Off;
+        self.first().and_then(|(moment, id)| self.arm(id, moment))
     }
 }

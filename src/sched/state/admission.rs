@@ -41,7 +41,7 @@ impl<J: Payload, W> State<J, W> {
         if record.needs_only_a_place() {
             self.credits_due = Some(Credits::Offer(id));
         } else {
-            self.timers.allow_start();
+            self.allow_timer_start();
         }
         let is_refusing = self.groups.get(id).shedder().is_refusing();
         let verdict = if is_refusing { self.judge_newcomer(&entry) } else { Ok(()) };

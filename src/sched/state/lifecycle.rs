@@ -132,7 +132,7 @@ impl<J: Payload, W> State<J, W> {
             return watchers.swap_waker(until, ticket, waker.as_mut()?).then_some(ticket);
         }
         let waker = waker.take_if(|_| !self.has_reached(id, until))?;
-        self.timers.allow_start();
+        self.allow_timer_start();
         Some(self.groups.edit(id).watchers().insert(until, deadline, waker))
     }
 

@@ -164,6 +164,11 @@ impl<J: Payload, W> State<J, W> {
         self.terminate_if_done(id);
     }
 
+    fn allow_timer_start(&mut self) {
+        let order = self.timers.allow_start();
+        self.order_timer(order);
+    }
+
     fn order_timer(&mut self, order: Option<TimerOrder>) {
         if order == Some(TimerOrder::Start) {
             self.workers.hold_termination();

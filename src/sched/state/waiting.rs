@@ -62,10 +62,10 @@ impl<J: Payload, W> State<J, W> {
         if let Some(cause) = group.bar_from_line(ask.need, lack) {
             return Reservation::Refused(cause);
         }
-        self.timers.allow_start();
+        self.allow_timer_start();
         let wish = if ask.notice_only { Wish::Notice } else { Wish::Permit };
         let waiter = Waiter { need: ask.need, deadline: ask.deadline, wish, waker: waker.take() };
-        Reservation::Waiting(group.add_waiter(ticket, waiter, self.now))
+        Reservation::Waiting(self.groups.edit(id).add_waiter(ticket, waiter, self.now))
     }
 
     /// Counts a job that was never submitted, because its reservation was refused.
