@@ -42,6 +42,12 @@ pub(super) enum Eviction {
     Useless,
 }
 
+impl Eviction {
+    pub(super) fn helps(&self) -> bool {
+        !matches!(self, Self::Useless)
+    }
+}
+
 impl<J: Payload, W> RoomCheck<'_, J, W> {
     /// The kind of room that a newcomer may take. It passes no waiter that could have used it.
     #[inline]
@@ -262,9 +268,12 @@ impl<J: Payload, W> RoomCheck<'_, J, W> {
         (self.places_used().saturating_sub(relieved) + 1).saturating_sub(self.limits.queue_capacity)
     }
 
-    /// Whether evicting jobs of at most `priority` could end every lack of a newcomer. If not, no
-    /// job may be evicted for it.
-    pub(super) fn eviction_would_help(&self, need: Need, priority: i32) -> bool {
+    /// All that a newcomer lacks, each with what evicting jobs of at most `priority` can do about it.
+    pub(super) fn evictions(
+        &self,
+        need: Need,
+        priority: i32,
+    ) -> impl Iterator<Item = (Lack, Eviction)> {
         let key = self.queue.counts_of(need.key);
         let lacks = [
             self.pool_lack(need),
@@ -274,8 +283,7 @@ impl<J: Payload, W> RoomCheck<'_, J, W> {
             self.queue_lack(need, &key),
             self.order_lack(need),
         ];
-        let mut evictions = lacks.into_iter().flatten().map(|it| self.eviction(need, priority, it));
-        evictions.all(|eviction| !matches!(eviction, Eviction::Useless))
+        lacks.into_iter().flatten().map(move |lack| (lack, self.eviction(need, priority, lack)))
     }
 
     pub(super) fn eviction(&self, need: Need, priority: i32, lack: Lack) -> Eviction {

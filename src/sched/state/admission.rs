@@ -117,29 +117,30 @@ impl<J: Payload, W> State<J, W> {
     }
 
     /// `DiscardOldest`: evicts jobs that do not rank above the newcomer, if that makes it fit.
-    fn evict_for(&mut self, entry: Entry<J>, mut lack: Lack) -> Admitted<J> {
+    fn evict_for(&mut self, entry: Entry<J>, lack: Lack) -> Admitted<J> {
         let (id, need) = (entry.record.group(), entry.record.need());
         let priority = entry.record.options().priority;
-        let helps = self.groups.get(id).room(self.supply(id)).eviction_would_help(need, priority);
-        loop {
-            let (victims, are_enough) =
-                match self.groups.get(id).room(self.supply(id)).eviction(need, priority, lack) {
-                    Eviction::Enough(victims) if helps => (victims, true),
-                    Eviction::Part(victims) if helps => (victims, false),
-                    _ => {
-                        return Admitted::No(self.groups.edit(id).refuse(entry, Cause::Full(lack)));
-                    }
-                };
-            for slot in victims {
-                self.fail(id, slot, Cause::Evicted(lack), Outcome::Evicted);
+        let room = self.groups.get(id).room(self.supply(id));
+        let mut next = Some((lack, room.eviction(need, priority, lack)));
+        if !next.iter().all(|it| it.1.helps())
+            || !room.evictions(need, priority).all(|it| it.1.helps())
+        {
+            return Admitted::No(self.groups.edit(id).refuse(entry, Cause::Full(lack)));
+        }
+        // From here on it gets in. A lack that evictions bring about, and cannot end, is only of a
+        // turn or a fair share, and is not worth the jobs that have been dropped.
+        while let Some((lack, eviction)) = next {
+            let are_enough = matches!(eviction, Eviction::Enough(_));
+            if let Eviction::Enough(victims) | Eviction::Part(victims) = eviction {
+                for slot in victims {
+                    self.fail(id, slot, Cause::Evicted(lack), Outcome::Evicted);
+                }
             }
             if !are_enough {
                 return Admitted::Again(entry);
             }
-            match self.groups.get(id).room(self.supply(id)).for_newcomer(need) {
-                Ok(_) => break,
-                Err(next) => lack = next,
-            }
+            let room = self.groups.get(id).room(self.supply(id));
+            next = room.evictions(need, priority).find(|it| it.1.helps());
         }
         self.accept(entry);
         Admitted::Yes { is_quick: false }
