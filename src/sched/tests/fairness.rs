@@ -98,6 +98,10 @@ fn callers(threads: usize) -> [usize; 3] {
     [threads + 1, 2 * threads + 1, 100]
 }
 
+fn long_enough(threads: usize) -> Tick {
+    (SECOND / 2 / threads as Tick).max(150 * MS)
+}
+
 /// Lanes of weight 1, or keys, with jobs of these lengths.
 fn lanes_and_keys<const N: usize>(threads: usize, lengths: [Tick; N]) -> [(Flows, [Flow; N]); 2] {
     let [mut lanes, keys] = [(); 2].map(|()| Flows::new(threads_first(threads, 256)));
@@ -121,7 +125,7 @@ fn lanes_share_thread_time_by_weight_whatever_their_jobs_lengths() {
                 flows.add(Flow::of_lane(lane, length, callers));
             }
             let expected = 100.0 * f64::from(weights[0]) / f64::from(weights[0] + weights[1]);
-            assert_near(flows.run_for(SECOND / 2)[0], expected, (threads, weights, callers));
+            assert_near(flows.run_for(long_enough(threads))[0], expected, (threads, weights, callers));
         }
     }
 }
@@ -148,7 +152,7 @@ fn keys_share_thread_time_equally_whatever_their_jobs_lengths() {
             let mut flows = Flows::new(threads_first(threads, capacity));
             flows.add(Flow::of_key(keys[0], MS, callers));
             flows.add(Flow::of_key(keys[1], 12 * MS, callers));
-            assert_near(flows.run_for(SECOND / 2)[0], 50.0, (threads, case));
+            assert_near(flows.run_for(long_enough(threads))[0], 50.0, (threads, case));
         }
     }
 }

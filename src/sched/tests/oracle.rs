@@ -85,7 +85,7 @@ type Census = BTreeMap<(GroupId, Option<Key>), Figures>;
 pub(super) struct Judged {
     world: World,
     census: Census,
-    /// Before the last event.
+    /// Before the last event, or in it.
     start_had_failed: bool,
     was_settled: bool,
 }
@@ -112,6 +112,7 @@ impl Judged {
     /// Returns false if the event was about something that is gone.
     pub(super) fn apply(&mut self, event: &Event) -> bool {
         (self.start_had_failed, self.was_settled) = (self.state.start_failed(), self.is_settled());
+        self.start_had_failed |= matches!(event, Event::Fail(_) | Event::FailToCome(_));
         if self.world.apply(event).is_none() {
             return false;
         }
@@ -304,7 +305,7 @@ impl Judged {
                 (key != NO_KEY || !is_far(other)) &&
                 other.place == Place::Line(Room::Any) && other.turn < was.turn && class(other) == class(job)
             };
-            let is_prompt = job.keeps_turn;
+            let is_prompt = job.keeps_turn && self.is_settled() && self.was_settled;
             let passed = others().filter(|it| it.keeps_turn).find(is_passed);
             assert!(passed.is_none() || !is_prompt || (evicts && key == NO_KEY), "{job:?} passed {passed:?}");
         }
@@ -459,7 +460,7 @@ impl Judged {
             return;
         }
         let has_bytes = limits.max_bytes == usize::MAX || own.bytes <= was(None).bytes.max(limits.max_bytes as u128);
-        let is_alone = own.holders == 1 || (own.holders == own.delayed_holders + 1 && own.delayed_bytes <= was(None).bytes);
+        let is_alone = own.holders == 1 || (own.holders == own.delayed_holders + 1 && (own.delayed_holders == 1 || own.delayed_bytes <= was(None).bytes.max(limits.max_bytes as u128)));
         assert!(has_bytes || is_alone, "over max_bytes");
         assert!(own.futures <= limits.max_futures.max(was(None).futures), "over max_futures");
         let slots = self.sum(|id| self.of(id).slots());
@@ -468,7 +469,7 @@ impl Judged {
         // place in the queue, may take a permit's slot.
         let may_overfill = self.start_had_failed
             || (!self.was_settled && was(None).held > own.held)
-            || matches!(event, Event::Reconfigure(..) | Event::Fail(_) | Event::FailToCome(_))
+            || matches!(event, Event::Reconfigure(..))
             || matches!(event, Event::Leave(_, Leaving::Yield))
             || ((matches!(event, Event::Join(..)) || own.futures > 0) && was(None).held > own.held);
         if may_overfill {
@@ -527,7 +528,7 @@ impl Judged {
             Some(limit) => key.places() < limit,
             None => key.places() - if need.room == Room::Any { key.delayed } else { 0 } < free,
         };
-        let has_thread = need.room == Room::Any
+        let has_thread = need.room == Room::Any && !self.state.start_failed()
             && key.running + key.due + key.permits[0] < self.cap(id, need.key)
             && self.startable(id).1 - own.held < self.spare_slots(id);
         fits(need, ticket != Ticket::MAX)

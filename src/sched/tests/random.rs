@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use super::is_full;
 use super::oracle::Judged;
 use super::script::{MAX, MS, threads_first};
-use super::world::{Event, Leaving};
+use super::world::{Event, Leaving, Place};
 use crate::base::clock::{NEVER, Tick};
 use crate::model::{Admission, Growth, Limits, Options, Outcome, PolicyKind, Room, Shedding, Start};
 use crate::sched::{Ask, GroupId, Need, Phase, ROOT, Until};
@@ -100,6 +100,9 @@ impl Dice {
         let job = self.pick(world.jobs.keys().copied());
         let claim = self.pick(world.claims.keys().copied());
         let worker = self.pick(world.running().map(|it| it.0));
+        if world.jobs.values().any(|job| job.place == Place::Intake) && self.below(4) == 0 {
+            return Some(Event::Read);
+        }
         // An overload: time passes quickly, and callers leave, those who have waited longest first.
         if self.has(29) && self.has(30) && self.below(3) == 0 {
             let oldest = world.jobs.iter().find(|it| !it.1.was_left).map(|it| *it.0);
@@ -211,7 +214,7 @@ fn run(seed: u64, is_aloud: bool, met: &mut BTreeSet<String>) {
 fn random_runs_keep_the_invariants_and_terminate() {
     let only = std::env::var("OFFLANE_SEED").ok().map(|seed| seed.parse::<u64>().unwrap());
     let (mut failed, mut met) = (None, BTreeSet::new());
-    for seed in only.map_or(0..std::env::var("RUNS").map_or(if is_full() { 10_000 } else { 300 }, |it| it.parse().unwrap()), |seed| seed..seed + 1) {
+    for seed in only.map_or(std::env::var("FROM").map_or(0, |it| it.parse().unwrap())..std::env::var("RUNS").map_or(if is_full() { 10_000 } else { 300 }, |it| it.parse().unwrap()), |seed| seed..seed + 1) {
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| run(seed, only.is_some(), &mut met))) {
             eprintln!("repeat it with OFFLANE_SEED={seed}");
             failed = Some(panic);

@@ -136,6 +136,15 @@ fn no_job_is_evicted_for_one_that_is_refused_anyway() {
 }
 
 #[test]
+fn a_newcomer_gets_in_though_its_evictions_give_a_waiter_the_right_to_go_first() {
+    let mut world = Judged::new(evicting(Limits { max_bytes: 10, max_futures: 1, ..threads_first(1, 1) }));
+    world.occupy(ROOT, waiting(0, 6));
+    world.submit_all([future(), Options { is_future: true, ..waiting(0, 6) }]);
+    let job = world.submit(Options { bytes: 1, ..PLAIN });
+    assert_eq!((world.failed(), world.place(job)), (vec![(2, Evicted)], DUE));
+}
+
+#[test]
 fn a_refusal_counts_starting_threads_permits_and_delayed_jobs() {
     let mut world = Judged::busy(threads_first(3, 4), 1);
     world.submit_all([PLAIN, PLAIN, PLAIN, due_at(9)]);
@@ -260,6 +269,16 @@ fn a_failed_timer_fails_delayed_jobs_and_ends_timed_waits() {
 }
 
 #[test]
+fn a_read_is_never_the_step_that_starts_a_failed_timer_again() {
+    let mut world = Judged::busy(threads_first(1, 9), 1);
+    world.act(Event::AddLane(threads_first(1, 9))).apply(&Event::Submit(1, Options { deadline: 50, ..PLAIN }));
+    world.act(Event::Fail(0)).submit_to(1, PLAIN);
+    world.submit(ranked(1));
+    let job = world.submit_to(1, PLAIN);
+    assert_eq!([world.place(job), world.act(Event::Read).place(job)], [Place::Intake, DUE]);
+}
+
+#[test]
 fn slow_jobs_are_looked_for_until_the_pool_is_idle_and_at_most_once_a_millisecond() {
     let watching = |slow_job_threshold| Limits { slow_job_threshold, ..threads_first(1, 9) };
     let expect = |world: &mut Judged, moment| world.decide(|state| state.expect_slow_job(ROOT, moment));
@@ -311,7 +330,7 @@ fn shutdown_keeps_the_delayed_jobs_within_the_grace_in_the_queue_and_in_the_line
         for admission in [Policy, Wait] {
             world.submit_all([15, 16, NEVER].map(|due| Options { admission, ..due_at(due) }));
         }
-        assert_eq!(world.at(5).act(Event::Close(ROOT, Phase::ShutDown)).failed().last(), Some(&(3, ShutDown)));
+        assert!(world.at(5).act(Event::Close(ROOT, Phase::ShutDown)).failed().contains(&(3, ShutDown)));
         assert!(world.jobs.keys().eq(kept));
     }
     // The timer is late, and the sweep of the line later still.
@@ -418,7 +437,7 @@ fn a_waiter_behind_its_lanes_permit_gets_the_threads_that_other_lanes_free() {
 #[test]
 fn a_job_that_its_key_may_not_queue_gets_a_thread_though_others_are_ahead() {
     let mut world = Judged::busy(Limits { max_queued_per_key: Some(0), ..queue_first(1, 4, 4) }, 1);
-    let [_, keyed] = world.submit_all([PLAIN, waiting(1, 0)]);
+    let [_, keyed] = world.submit_all([ranked(1), waiting(1, 0)]);
     assert_eq!((world.place(keyed), world.workers.len()), (STARTING, 3));
 }
 

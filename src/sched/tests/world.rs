@@ -627,10 +627,8 @@ impl World {
     }
 
     fn add_workers(&mut self, count: usize) {
-        for _ in 0..count {
-            let free = (1..).find(|id| !self.workers.contains_key(id));
-            self.workers.extend(free.map(|id| (id, Worker::New)));
-        }
+        let free = Vec::from_iter((1..).filter(|id| !self.workers.contains_key(id)).take(count));
+        self.workers.extend(free.into_iter().map(|id| (id, Worker::New)));
     }
 
     fn run_errand(&mut self, position: usize) {
