@@ -67,6 +67,8 @@ pub(super) struct Group<J, W> {
     horizon: Tick,
     /// The first waiter that shutdown has yet to look at.
     unswept: Option<Ticket>,
+    /// `shutdown_now` has taken some of its jobs, and comes back for the rest.
+    is_being_emptied: bool,
     /// Accepted jobs that shutdown has dropped. Those that `shutdown_now` gives back do not count.
     dropped: usize,
 }
@@ -87,6 +89,7 @@ impl<J: Payload, W> Group<J, W> {
             slow_job_check: NEVER,
             horizon: NEVER,
             unswept: None,
+            is_being_emptied: false,
             dropped: 0,
         }
     }
@@ -152,6 +155,12 @@ impl<J: Payload, W> Group<J, W> {
 
     pub(super) fn is_idle(&self) -> bool {
         self.queue.counts().running + self.queue.counts().due == 0
+    }
+
+    /// Whether it has a job that lacks nothing but a thread.
+    #[inline]
+    pub(super) fn has_job_to_start(&self) -> bool {
+        self.queue.backlog() > 0 && !self.is_being_emptied
     }
 
     /// Whether its jobs and permits need another thread to fit in the queue.

@@ -193,6 +193,7 @@ impl<J: Payload, W> Group<J, W> {
                 drained.push(self.withdraw(slot, Outcome::Drained, now));
             }
         }
+        self.is_being_emptied = has_more;
         if has_more {
             return Some(end);
         }

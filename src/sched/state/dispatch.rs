@@ -56,7 +56,7 @@ impl<J: Payload, W> State<J, W> {
             let Some(id) = self.lanes.next(self.now) else { break };
             if self.use_slot(id) || (self.spare_slots(id) > 0 && self.serve_waiter(id)) {
                 self.review_share(id);
-            } else if self.groups.get(id).queue().backlog() > 0 || self.spare_slots(id) == 0 {
+            } else if self.groups.get(id).has_job_to_start() || self.spare_slots(id) == 0 {
                 // No worker can be had, or the free slots are guaranteed to others.
                 break;
             } else {
@@ -128,7 +128,7 @@ impl<J: Payload, W> State<J, W> {
     /// caller has checked for a slot. If it `is_urgent`, the growth order does not matter.
     #[inline]
     pub(super) fn start_job(&mut self, id: GroupId, is_urgent: bool) -> bool {
-        if self.groups.get(id).queue().backlog() == 0 || !self.has_worker_for(id, is_urgent) {
+        if !self.groups.get(id).has_job_to_start() || !self.has_worker_for(id, is_urgent) {
             return false;
         }
         let next = self.groups.edit(id).next(self.now, &mut self.effects);
@@ -276,7 +276,7 @@ impl<J: Payload, W> State<J, W> {
         let group = self.groups.get(id);
         let capacity = group.capacity();
         let room = group.room(Supply { spare: 1, idle: 1, ..Supply::default() });
-        let has_job = group.queue().backlog() > 0 && group.jobs_below_cap() > 0;
+        let has_job = group.has_job_to_start() && group.jobs_below_cap() > 0;
         let has_other_use = || {
             group.jobs_below_cap() > capacity.held()
                 && (room.excess_permits() > capacity.held()

@@ -20,7 +20,7 @@ impl<J: Payload, W> State<J, W> {
 
         if !self.groups.any_is_behind() {
             let could_start = self.spare_slots(id) > 0 && self.has_worker_for(id, false);
-            assert!(!(could_start && group.queue().backlog() > 0), "invariant 12, in the queue");
+            assert!(!(could_start && group.has_job_to_start()), "invariant 12, in the queue");
             let has_room = || group.room(self.supply(id)).for_waiter().is_some();
             assert!(!(group.serves_line() && has_room()), "invariant 12, in the line");
         }

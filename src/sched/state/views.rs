@@ -150,7 +150,8 @@ impl<J: Payload, W> State<J, W> {
 
     /// Whatever else decides the next steps, apart from accounts of time.
     pub(in crate::sched) fn digest(&self) -> String {
-        let flags = (self.workers.start_failed(), self.allows_follow_on, self.groups.any_is_behind());
+        let flags =
+            (self.workers.start_failed(), self.allows_follow_on, self.groups.any_is_behind());
         format!("{:?}", (&self.timers, self.workers.starting(), &self.borrowers, flags))
     }
 
