@@ -116,7 +116,9 @@ fn assert_near(share: f64, expected: f64, case: impl std::fmt::Debug) {
 
 #[test]
 fn lanes_share_thread_time_by_weight_whatever_their_jobs_lengths() {
-    for (threads, weights) in THREADS.into_iter().flat_map(|it| [(it, [1, 1]), (it, [3, 1]), (it, [1, 3])]) {
+    for (threads, weights) in
+        THREADS.into_iter().flat_map(|it| [(it, [1, 1]), (it, [3, 1]), (it, [1, 3])])
+    {
         // With no queue, the jobs wait in the line.
         for (callers, capacity) in callers(threads).into_iter().zip([64, 0, 64]) {
             let mut flows = Flows::new(threads_first(threads, 0));
@@ -125,7 +127,11 @@ fn lanes_share_thread_time_by_weight_whatever_their_jobs_lengths() {
                 flows.add(Flow::of_lane(lane, length, callers));
             }
             let expected = 100.0 * f64::from(weights[0]) / f64::from(weights[0] + weights[1]);
-            assert_near(flows.run_for(long_enough(threads))[0], expected, (threads, weights, callers));
+            assert_near(
+                flows.run_for(long_enough(threads))[0],
+                expected,
+                (threads, weights, callers),
+            );
         }
     }
 }
@@ -238,7 +244,9 @@ fn a_stream_of_new_keys_does_not_starve_an_old_one() {
 
 #[test]
 fn a_quiet_one_waits_for_about_one_job_whatever_another_owes() {
-    for (threads, debtor_stays, has_run_before) in (0..8).map(|it| (1 + it % 2, it & 2 > 0, it & 4 > 0)) {
+    for (threads, debtor_stays, has_run_before) in
+        (0..8).map(|it| (1 + it % 2, it & 2 > 0, it & 4 > 0))
+    {
         for (mut flows, [flood, long, quiet]) in lanes_and_keys(threads, [MS, 500 * MS, MS]) {
             let once = |flows: &mut Flows, flow: Flow, callers: usize| {
                 let flow = flows.add(Flow { callers, ..flow });
@@ -255,7 +263,11 @@ fn a_quiet_one_waits_for_about_one_job_whatever_another_owes() {
                 flows.world.apply(&Event::RemoveLane(long.group)).expect("it has terminated");
             }
             let flow = once(&mut flows, quiet, 1);
-            assert!(flows.run_for(3 * MS)[flow] > 0.0, "{:?}", (threads, debtor_stays, has_run_before, quiet));
+            assert!(
+                flows.run_for(3 * MS)[flow] > 0.0,
+                "{:?}",
+                (threads, debtor_stays, has_run_before, quiet)
+            );
         }
     }
 }

@@ -62,7 +62,8 @@ impl Figures {
             STARTING | Place::Thread(Host::Worker) => self.on_workers += 1,
             Place::Thread(host) => self.guests += usize::from(host == Host::OtherGroup),
         }
-        let (bytes, is_delayed) = (job.options.bytes as u128, job.place == Place::Queue(Stage::Delayed));
+        let (bytes, is_delayed) =
+            (job.options.bytes as u128, job.place == Place::Queue(Stage::Delayed));
         self.running += usize::from(has_thread(job.place));
         self.woken += usize::from(job.place == DUE && job.has_run && job.options.is_future);
         self.futures += usize::from(job.options.is_future);
@@ -106,7 +107,12 @@ impl DerefMut for Judged {
 
 impl Judged {
     pub(super) fn new(limits: Limits) -> Self {
-        Self { world: World::new(limits), census: Census::new(), start_had_failed: false, was_settled: true }
+        Self {
+            world: World::new(limits),
+            census: Census::new(),
+            start_had_failed: false,
+            was_settled: true,
+        }
     }
 
     /// Returns false if the event was about something that is gone.
@@ -137,14 +143,17 @@ impl Judged {
 
     /// No step has left work for another.
     fn is_settled(&self) -> bool {
-        let is_left = |it: &Errand| matches!(it, Errand::CatchUp | Errand::Touch(_) | Errand::Close(..));
+        let is_left =
+            |it: &Errand| matches!(it, Errand::CatchUp | Errand::Touch(_) | Errand::Close(..));
         !self.errands.iter().any(is_left)
     }
 
     /// Returns the jobs that have moved, each as it was.
     fn locate_jobs(&mut self, event: &Event) -> Vec<(Id, Known)> {
         let World { state, jobs, workers, groups, now, events, .. } = &mut self.world;
-        let runs = workers.values().flat_map(|it| if let Worker::Busy(runs) = it { &runs[..] } else { &[] });
+        let runs = workers
+            .values()
+            .flat_map(|it| if let Worker::Busy(runs) = it { &runs[..] } else { &[] });
         let hosts = BTreeMap::from_iter(runs.map(|(run, id)| (*id, run.host)));
         let mut moves = Vec::new();
         for (&id, job) in jobs {
@@ -162,9 +171,12 @@ impl Judged {
                 continue;
             }
             moves.push((id, job.clone()));
-            if let (Some(record), Place::Outside | Place::Line(_), false) = (queued, job.place, job.has_run) {
+            if let (Some(record), Place::Outside | Place::Line(_), false) =
+                (queued, job.place, job.has_run)
+            {
                 let is_forced = job.options.admission == Admission::Forced;
-                let of_pool = if is_forced { NEVER } else { groups[&job.group].limits.max_queue_wait };
+                let of_pool =
+                    if is_forced { NEVER } else { groups[&job.group].limits.max_queue_wait };
                 let wait = job.options.max_wait.unwrap_or(of_pool);
                 job.expires = job.expires.min(job.due.max(*now).saturating_add(wait));
                 assert_eq!(record.expires(), job.expires, "job {id} has the wrong time limit");
@@ -187,7 +199,10 @@ impl Judged {
         }
         for claim in self.claims.values() {
             let room = claim.room.filter(|_| self.groups[&claim.group].phase <= Phase::Draining);
-            for key in [None, Some(claim.ask.need.key)].into_iter().filter(|_| claim.waits || room.is_some()) {
+            for key in [None, Some(claim.ask.need.key)]
+                .into_iter()
+                .filter(|_| claim.waits || room.is_some())
+            {
                 let figures = census.entry((claim.group, key)).or_default();
                 figures.waiters += usize::from(claim.waits);
                 if let Some(room) = room {
@@ -261,7 +276,8 @@ impl Judged {
     fn spare_slots(&self, id: GroupId) -> usize {
         let (own, free) = (self.of(id), self.free_slots());
         let borrowed = usize::from(self.is_cut_off(id) && own.slots() == 0);
-        let rightful = free.saturating_sub(self.kept_from(id)).max(self.unused_guarantee(id)).max(borrowed);
+        let rightful =
+            free.saturating_sub(self.kept_from(id)).max(self.unused_guarantee(id)).max(borrowed);
         self.limits(id).max_threads.saturating_sub(own.slots() + own.guests).min(free).min(rightful)
     }
 
@@ -277,13 +293,17 @@ impl Judged {
     fn check_move(&self, event: &Event, job: &Known, was: &Known, before: &Census) {
         let (id, key, own) = (job.group, job.options.key, self.of(job.group));
         let is_early = job.due > self.now;
-        let is_parked = matches!(job.place, Place::Queue(Stage::Delayed) | Place::Line(Room::Queue));
+        let is_parked =
+            matches!(job.place, Place::Queue(Stage::Delayed) | Place::Line(Room::Queue));
         assert!(!is_early || is_parked, "early: {job:?}");
         assert!(!job.is_aborted, "invariant 7: {job:?}");
         if let Place::Thread(host) = job.place {
             assert!(job.expires > self.now, "invariant 2: {job:?} has expired");
             let at_work = self.running().count();
-            assert!(host != Host::Worker || at_work <= self.limits(ROOT).max_threads, "invariant 3");
+            assert!(
+                host != Host::Worker || at_work <= self.limits(ROOT).max_threads,
+                "invariant 3"
+            );
         }
         if was.place == Place::Outside && !job.has_run && matches!(job.place, Place::Line(_)) {
             let is_unlimited = job.options.admission == Admission::WaitUnlimited;
@@ -292,29 +312,44 @@ impl Judged {
         let is_join = matches!(event, Event::Join(..));
         // A joiner takes the job that it waits for, unless the key has a cap.
         let keeps_order = !is_join || self.cap(id, key) != usize::MAX;
-        let others = || self.jobs.values().filter(|other| other.group == id && other.turn < self.events);
+        let others =
+            || self.jobs.values().filter(|other| other.group == id && other.turn < self.events);
         let is_new = matches!(was.place, Place::Outside | Place::Line(_)) && !job.has_run;
-        if is_new && !matches!(job.place, Place::Line(_)) && job.options.admission.asks_for_room() && keeps_order {
+        if is_new
+            && !matches!(job.place, Place::Line(_))
+            && job.options.admission.asks_for_room()
+            && keeps_order
+        {
             let class = |it: &Known| {
                 (it.options.key, key == NO_KEY && it.options.bytes > 0, it.options.is_future)
             };
             let evicts = self.last.resolved.iter().any(|it| it.1 == Outcome::Evicted);
             // One that cannot fit beside the delayed jobs keeps no bytes from a newcomer.
-            let is_far = |it: &Known| own.delayed_bytes + it.options.bytes as u128 > self.limits(id).max_bytes as u128;
+            let is_far = |it: &Known| {
+                own.delayed_bytes + it.options.bytes as u128 > self.limits(id).max_bytes as u128
+            };
             let is_passed = |other: &&Known| {
-                (key != NO_KEY || !is_far(other)) &&
-                other.place == Place::Line(Room::Any) && other.turn < was.turn && class(other) == class(job)
+                (key != NO_KEY || !is_far(other))
+                    && other.place == Place::Line(Room::Any)
+                    && other.turn < was.turn
+                    && class(other) == class(job)
             };
             let is_prompt = job.keeps_turn && self.is_settled() && self.was_settled;
             let passed = others().filter(|it| it.keeps_turn).find(is_passed);
-            assert!(passed.is_none() || !is_prompt || (evicts && key == NO_KEY), "{job:?} passed {passed:?}");
+            assert!(
+                passed.is_none() || !is_prompt || (evicts && key == NO_KEY),
+                "{job:?} passed {passed:?}"
+            );
         }
         if !has_thread(job.place) || has_thread(was.place) {
             return;
         }
         assert!(self.of_key(id, key).running <= self.cap(id, key), "over the key's cap: {job:?}");
         if job.place != Place::Thread(Host::OwnGroup) {
-            assert!(own.on_workers + own.guests <= self.limits(id).max_threads, "over the lane's cap");
+            assert!(
+                own.on_workers + own.guests <= self.limits(id).max_threads,
+                "over the lane's cap"
+            );
         }
         let had_slot = before.get(&(id, None)).is_some_and(|it| it.held > 0);
         if matches!(job.place, STARTING | Place::Thread(Host::Worker)) && !had_slot {
@@ -329,10 +364,14 @@ impl Judged {
             let (theirs, ours) = (&other.options, &job.options);
             let may_start = self.of_key(id, theirs.key).running < self.cap(id, theirs.key);
             let is_older = other.turn < job.turn && other.keeps_turn && job.keeps_turn;
-            let is_more_urgent = theirs.priority > ours.priority && (!ages || (is_older && theirs.key == key));
+            let is_more_urgent =
+                theirs.priority > ours.priority && (!ages || (is_older && theirs.key == key));
             other.place == DUE
-                && if theirs.key == key { is_more_urgent || (theirs.priority == ours.priority && is_older) }
-                   else { is_more_urgent && may_start && !is_join }
+                && if theirs.key == key {
+                    is_more_urgent || (theirs.priority == ours.priority && is_older)
+                } else {
+                    is_more_urgent && may_start && !is_join
+                }
         };
         let passed = others().find(goes_first).filter(|_| keeps_order && self.is_settled());
         assert!(passed.is_none(), "{job:?} passed {passed:?}");
@@ -342,20 +381,28 @@ impl Judged {
     fn check_resolved(&self, event: &Event) {
         for (_, outcome, job) in &self.last.resolved {
             let (limits, options) = (self.limits(job.group), &job.options);
-            let was_promised = !matches!(options.admission, Admission::Policy | Admission::Try) || job.has_run;
+            let was_promised =
+                !matches!(options.admission, Admission::Policy | Admission::Try) || job.has_run;
             let is_justified = match outcome {
                 Outcome::Expired => job.expires <= self.now || options.max_wait == Some(0),
                 Outcome::Aborted => {
-                    job.is_aborted || matches!(event, Event::Retract(_)) || (job.was_left && limits.auto_shed())
+                    job.is_aborted
+                        || matches!(event, Event::Retract(_))
+                        || (job.was_left && limits.auto_shed())
                 }
                 Outcome::Rejected if job.place != Place::Outside => {
-                    matches!(event, Event::CallerPolls(_)) && limits.shedding != Shedding::Off && !was_promised
+                    matches!(event, Event::CallerPolls(_))
+                        && limits.shedding != Shedding::Off
+                        && !was_promised
                 }
                 Outcome::Shed => !was_promised && self.now - job.due > limits.shed_target,
                 Outcome::Evicted => {
                     let Event::Submit(_, new) = event else { panic!("evicted for nobody") };
                     let is_in = self.jobs.contains_key(&(self.next_id - 1));
-                    !was_promised && job.due <= self.now && options.priority <= new.priority && is_in
+                    !was_promised
+                        && job.due <= self.now
+                        && options.priority <= new.priority
+                        && is_in
                 }
                 Outcome::ShutDown => {
                     let phase = self.groups[&job.group].phase;
@@ -363,8 +410,12 @@ impl Judged {
                         Place::Line(_) => options.admission.is_final(),
                         place => place != Place::Outside || job.has_run,
                     };
-                    let is_far_off = matches!(job.place, Place::Queue(Stage::Delayed) | Place::Line(Room::Queue));
-                    phase > Phase::Running && (!was_accepted || is_far_off || phase >= Phase::Stopped)
+                    let is_far_off = matches!(
+                        job.place,
+                        Place::Queue(Stage::Delayed) | Place::Line(Room::Queue)
+                    );
+                    phase > Phase::Running
+                        && (!was_accepted || is_far_off || phase >= Phase::Stopped)
                 }
                 Outcome::SpawnFailed => {
                     matches!(event, Event::Fail(_) | Event::FailToCome(_) | Event::Do(_))
@@ -378,7 +429,10 @@ impl Judged {
                 || matches!(self.last.lack, None | Some(Lack::Threads | Lack::Time { .. }))
                 || !self.is_settled()
                 || self.last.resolved.len() > 1;
-            assert!(may_be_refused || !self.has_room(job.group, Ticket::MAX, need), "refused: {job:?}");
+            assert!(
+                may_be_refused || !self.has_room(job.group, Ticket::MAX, need),
+                "refused: {job:?}"
+            );
         }
     }
 
@@ -393,21 +447,26 @@ impl Judged {
         assert!(in_intake == 0 || self.threads() > 0, "a job is stranded in the intake");
         assert!(self.busy_workers() <= self.threads(), "a starting job has no worker");
         let limits = self.limits(ROOT);
-        let is_closed = self.groups[&ROOT].phase > Phase::Draining && self.sum(|id| self.of(id).futures) == 0;
+        let is_closed =
+            self.groups[&ROOT].phase > Phase::Draining && self.sum(|id| self.of(id).futures) == 0;
         let is_surplus = is_closed || self.is_retiring || self.threads() > limits.max_threads;
         assert!(asleep == 0 || !is_surplus, "a worker that should exit sleeps");
-        let lasting = count(|it| matches!(it, Worker::Asleep { until: NEVER, is_unparked: false, .. }));
+        let lasting =
+            count(|it| matches!(it, Worker::Asleep { until: NEVER, is_unparked: false, .. }));
         let core = if limits.core_timeout { 0 } else { limits.core_threads };
         assert!(lasting <= core || limits.keep_alive == NEVER, "a worker will never time out");
     }
 
     fn check_timer(&self) {
         let of_jobs = self.jobs.values().map(|job| match job.place {
-            Place::Queue(Stage::Delayed) | Place::Line(Room::Queue) => (job.due.min(job.expires), true),
+            Place::Queue(Stage::Delayed) | Place::Line(Room::Queue) => {
+                (job.due.min(job.expires), true)
+            }
             Place::Thread(_) => (NEVER, false),
             _ => (job.expires, false),
         });
-        let of_claims = self.claims.values().filter(|it| it.waits).map(|it| (it.ask.deadline, false));
+        let of_claims =
+            self.claims.values().filter(|it| it.waits).map(|it| (it.ask.deadline, false));
         let of_watches = self.watches.values().map(|it| (it.2, true));
         for (moment, needs_timer) in of_jobs.chain(of_claims).chain(of_watches) {
             let is_in_time = match self.timer {
@@ -419,7 +478,10 @@ impl Judged {
             assert!(is_in_time || moment == NEVER, "the timer will miss {moment}");
         }
         let lingers = matches!(self.timer, Timer::AsleepUntil(_));
-        assert!(!lingers || self.groups[&ROOT].phase != Phase::Terminated, "the timer outlives the pool");
+        assert!(
+            !lingers || self.groups[&ROOT].phase != Phase::Terminated,
+            "the timer outlives the pool"
+        );
     }
 
     /// Invariants 6 and 8, and that bytes and keys are given back.
@@ -441,7 +503,8 @@ impl Judged {
             keys: if self.is_settled() { keys } else { levels.keys },
         };
         assert_eq!(levels, expected, "group {id}");
-        let (ledger, live) = (self.state.ledger(id), own.running + own.queued() + expected.suspended);
+        let (ledger, live) =
+            (self.state.ledger(id), own.running + own.queued() + expected.suspended);
         let submitted = live as u64 + books.outcomes.iter().sum::<u64>();
         assert_eq!((ledger.submitted, ledger.outcomes), (submitted, books.outcomes), "invariant 8");
         assert_eq!((self.state.phase(id), self.state.dropped(id)), (books.phase, books.dropped));
@@ -449,7 +512,10 @@ impl Judged {
         assert_eq!(taken, own.in_intake);
         let free = books.limits.queue_capacity.saturating_sub(own.places_used());
         assert!(left + taken <= free, "a credit has no place");
-        assert!(left == 0 || (books.phase == Phase::Running && own.waiters == 0), "a credit jumps the line");
+        assert!(
+            left == 0 || (books.phase == Phase::Running && own.waiters == 0),
+            "a credit jumps the line"
+        );
     }
 
     /// Invariant 3: what is above a limit does not grow.
@@ -459,12 +525,19 @@ impl Judged {
         if matches!(event, Event::Submit(_, options) if options.admission == Admission::Forced) {
             return;
         }
-        let has_bytes = limits.max_bytes == usize::MAX || own.bytes <= was(None).bytes.max(limits.max_bytes as u128);
-        let is_alone = own.holders == 1 || (own.holders == own.delayed_holders + 1 && (own.delayed_holders == 1 || own.delayed_bytes <= was(None).bytes.max(limits.max_bytes as u128)));
+        let has_bytes = limits.max_bytes == usize::MAX
+            || own.bytes <= was(None).bytes.max(limits.max_bytes as u128);
+        let is_alone = own.holders == 1
+            || (own.holders == own.delayed_holders + 1
+                && (own.delayed_holders == 1
+                    || own.delayed_bytes <= was(None).bytes.max(limits.max_bytes as u128)));
         assert!(has_bytes || is_alone, "over max_bytes");
         assert!(own.futures <= limits.max_futures.max(was(None).futures), "over max_futures");
         let slots = self.sum(|id| self.of(id).slots());
-        assert!(own.held <= was(None).held || slots <= self.limits(ROOT).max_threads, "invariant 3");
+        assert!(
+            own.held <= was(None).held || slots <= self.limits(ROOT).max_threads,
+            "invariant 3"
+        );
         // Jobs that were accepted may lose their threads. A guest or a woken future, which leave no
         // place in the queue, may take a permit's slot.
         let may_overfill = self.start_had_failed
@@ -478,20 +551,26 @@ impl Judged {
         let allowed = limits.queue_capacity.max(was(None).places_used() + was(None).in_intake);
         assert!(own.places_used() <= allowed, "over queue_capacity in {id}: {own:?}");
         for (key, own) in self.keys(id).filter(|it| it.0 != NO_KEY) {
-            let allowed = limits.max_queued_per_key.unwrap_or(usize::MAX).max(was(Some(key)).places());
+            let allowed =
+                limits.max_queued_per_key.unwrap_or(usize::MAX).max(was(Some(key)).places());
             assert!(own.queued() <= allowed, "over max_queued_per_key in {id}: {own:?}");
         }
     }
 
     /// Invariant 12: no thread that a job may have stays idle or unstarted.
     fn check_queue_moves(&self, id: GroupId) {
-        let (own, (jobs, with_permits), pool) = (self.of(id), self.startable(id), self.limits(ROOT));
+        let (own, (jobs, with_permits), pool) =
+            (self.of(id), self.startable(id), self.limits(ROOT));
         assert!(own.held <= with_permits - jobs, "a slot is held for nothing");
-        let may_use_held = own.held > 0 && own.on_workers + own.guests < self.limits(id).max_threads;
+        let may_use_held =
+            own.held > 0 && own.on_workers + own.guests < self.limits(id).max_threads;
         if jobs == 0 || (self.spare_slots(id) == 0 && !may_use_held) {
             return;
         }
-        assert!(self.busy_workers() >= self.threads().min(pool.max_threads), "a job of {id} waits beside a worker");
+        assert!(
+            self.busy_workers() >= self.threads().min(pool.max_threads),
+            "a job of {id} waits beside a worker"
+        );
         let would_grow = pool.growth == Growth::ThreadsFirst
             || self.threads() < pool.core_threads.max(1)
             || self.unused_guarantee(id) > 0
@@ -510,16 +589,21 @@ impl Judged {
         let (own, key, limits) = (self.of(id), self.of_key(id, need.key), self.limits(id));
         let is_oversized = |need: Need| need.room == Room::Any && need.bytes > limits.max_bytes;
         let fits = |need: Need, waits: bool| {
-            let is_alone = own.bytes == if waits && is_oversized(need) { own.delayed_bytes } else { 0 };
-            need.bytes == 0 || is_alone || own.bytes + need.bytes as u128 <= limits.max_bytes as u128
+            let is_alone =
+                own.bytes == if waits && is_oversized(need) { own.delayed_bytes } else { 0 };
+            need.bytes == 0
+                || is_alone
+                || own.bytes + need.bytes as u128 <= limits.max_bytes as u128
         };
         let goes_first = |other: Need| {
-            let is_alike = (other.key, other.room, other.is_future) == (need.key, need.room, need.is_future);
+            let is_alike =
+                (other.key, other.room, other.is_future) == (need.key, need.room, need.is_future);
             is_alike && need.key != NO_KEY
         };
         // Bytes are kept for a waiter that lacks them, unless it has to wait for a delayed job.
         let keeps_bytes = |other: Need| {
-            let is_far = own.delayed_bytes > 0 && own.delayed_bytes + other.bytes as u128 > limits.max_bytes as u128;
+            let is_far = own.delayed_bytes > 0
+                && own.delayed_bytes + other.bytes as u128 > limits.max_bytes as u128;
             need.bytes > 0 && !fits(other, true) && (!is_far || is_oversized(other))
         };
         let free = limits.queue_capacity.saturating_sub(own.places_used());
@@ -528,12 +612,15 @@ impl Judged {
             Some(limit) => key.places() < limit,
             None => key.places() - if need.room == Room::Any { key.delayed } else { 0 } < free,
         };
-        let has_thread = need.room == Room::Any && !self.state.start_failed()
+        let has_thread = need.room == Room::Any
+            && !self.state.start_failed()
             && key.running + key.due + key.permits[0] < self.cap(id, need.key)
             && self.startable(id).1 - own.held < self.spare_slots(id);
         fits(need, ticket != Ticket::MAX)
             && (!need.is_future || own.futures < limits.max_futures)
-            && !self.waiters(id).any(|(earlier, other)| (earlier < ticket && goes_first(other)) || keeps_bytes(other))
+            && !self.waiters(id).any(|(earlier, other)| {
+                (earlier < ticket && goes_first(other)) || keeps_bytes(other)
+            })
             && (has_thread || (free > 0 && is_within_share))
     }
 
@@ -555,13 +642,20 @@ impl Judged {
         if phase <= Phase::Draining {
             return;
         }
-        assert!(!self.claims.values().any(|it| it.group == id && it.waits), "a caller outwaits shutdown");
-        let holds = |it: &Errand| matches!(it, Errand::Spawn(..) | Errand::StartTimer | Errand::Release(_));
+        assert!(
+            !self.claims.values().any(|it| it.group == id && it.waits),
+            "a caller outwaits shutdown"
+        );
+        let holds =
+            |it: &Errand| matches!(it, Errand::Spawn(..) | Errand::StartTimer | Errand::Release(_));
         let has_lanes = self.groups.iter().skip(1).any(|it| it.1.phase != Phase::Terminated);
         let owns_more = id == ROOT && (has_lanes || self.threads() > 0);
         let is_done = !owns_more && !self.jobs.values().any(|job| job.group == id);
         let is_held = id == ROOT && self.errands.iter().any(holds);
-        assert!(if phase >= Phase::Tidying { is_done } else { !is_done || is_held }, "{id} is {phase:?}");
+        assert!(
+            if phase >= Phase::Tidying { is_done } else { !is_done || is_held },
+            "{id} is {phase:?}"
+        );
     }
 
     /// Steps look only at the groups that they change. Looking at all must find nothing more to do.
@@ -584,14 +678,21 @@ impl Judged {
             let (head, total) = self.state.queue_head(id, usize::MAX);
             let mut shown = Vec::from_iter(head.iter().map(|entry| entry.job.id));
             shown.sort_unstable();
-            let waits = |job: &Known| matches!(job.place, DUE | STARTING | Place::Queue(Stage::Delayed));
-            let expected = self.jobs.iter().filter(|it| it.1.group == id && waits(it.1)).map(|it| *it.0);
+            let waits =
+                |job: &Known| matches!(job.place, DUE | STARTING | Place::Queue(Stage::Delayed));
+            let expected =
+                self.jobs.iter().filter(|it| it.1.group == id && waits(it.1)).map(|it| *it.0);
             let expected = Vec::from_iter(expected);
-            assert!(total == expected.len() && (shown == expected || !self.is_settled()), "{shown:?} for {expected:?}");
+            assert!(
+                total == expected.len() && (shown == expected || !self.is_settled()),
+                "{shown:?} for {expected:?}"
+            );
             assert_eq!(self.state.suspended(id, 1).1, own.suspended);
             let (stats, mut keys) = (self.state.stats(id), Vec::new());
             assert_eq!(stats.oldest_queued_age.is_some(), own.due > 0);
-            assert!(stats.queue_high_water >= own.queued() && stats.largest_threads >= self.threads());
+            assert!(
+                stats.queue_high_water >= own.queued() && stats.largest_threads >= self.threads()
+            );
             self.state.key_jobs(id, 0, &mut keys);
             for shown in keys.into_iter().filter(|_| self.is_settled()) {
                 let own = self.of_key(id, shown.key);

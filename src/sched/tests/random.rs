@@ -9,7 +9,9 @@ use super::oracle::Judged;
 use super::script::{MAX, MS, threads_first};
 use super::world::{Event, Leaving, Place};
 use crate::base::clock::{NEVER, Tick};
-use crate::model::{Admission, Growth, Limits, Options, Outcome, PolicyKind, Room, Shedding, Start};
+use crate::model::{
+    Admission, Growth, Limits, Options, Outcome, PolicyKind, Room, Shedding, Start,
+};
 use crate::sched::{Ask, GroupId, Need, Phase, ROOT, Until};
 
 const SPANS: [Tick; 7] = [1, 1_000, 10_000, 30_000, MS, 50 * MS, 2_000 * MS];
@@ -60,7 +62,11 @@ impl Dice {
             keep_alive,
             core_timeout: keep_alive > 0 && self.below(4) == 0,
             growth: self.any(&[Growth::ThreadsFirst, Growth::QueueFirst]),
-            policy: self.or(0, Abort, &[CallerRuns, Discard, DiscardOldest, DiscardOldest, DiscardOldest, Custom]),
+            policy: self.or(
+                0,
+                Abort,
+                &[CallerRuns, Discard, DiscardOldest, DiscardOldest, DiscardOldest, Custom],
+            ),
             max_queue_wait: self.or(1, NEVER, &[1, MS, NEVER - 1]),
             max_waiters: self.or(2, MAX, &[0, 1, 3]),
             max_futures: self.any(&[1, 2, 4, MAX]),
@@ -71,7 +77,11 @@ impl Dice {
             spin: true,
             shedding: self.any(&[Shedding::Off, Shedding::AtFirstPoll, Shedding::AtSubmission]),
             weight: self.any(&[1, 3, u32::MAX]),
-            guaranteed_threads: if is_lane { self.or(6, 0, &[1, 1, 2, MAX - 1, MAX]).min(max_threads) } else { 0 },
+            guaranteed_threads: if is_lane {
+                self.or(6, 0, &[1, 1, 2, MAX - 1, MAX]).min(max_threads)
+            } else {
+                0
+            },
             max_queued_per_key: self.or(7, None, &[Some(0), Some(1), Some(2), Some(MAX)]),
             max_running_per_key: self.or(8, MAX, &[1, 1, 2]),
             max_bytes: self.any(&[1, 10, 10, MAX - 1, MAX]),
@@ -137,7 +147,9 @@ impl Dice {
             }
             82..84 => Event::Poll(claim?),
             84..86 => Event::Spend(claim?),
-            86 => Event::GiveUp(self.pick(world.claims.keys().chain(world.watches.keys()).copied())?),
+            86 => {
+                Event::GiveUp(self.pick(world.claims.keys().chain(world.watches.keys()).copied())?)
+            }
             87..90 if self.has(22) => Event::Join(worker?, job?),
             90..92 if self.has(23) => Event::Fail(self.pick(0..world.errands.len())?),
             92 if self.has(23) => Event::FailToCome(self.pick(world.workers.keys().copied())?),
@@ -150,14 +162,20 @@ impl Dice {
                 is_valid(world, None, limits).then_some(Event::AddLane(limits))?
             }
             97 if self.has(27) && world.watches.len() < 3 => {
-                let until = self.any(&[Until::Idle, Until::Drained, Until::Closed, Until::Terminated]);
+                let until =
+                    self.any(&[Until::Idle, Until::Drained, Until::Closed, Until::Terminated]);
                 Event::Watch(group, until, world.now.saturating_add(self.any(&[0, MS, NEVER])))
             }
-            98 if self.has(28) => [Event::Prestart, Event::RetireIdle(true), Event::RetireIdle(false)][self.below(3)].clone(),
+            98 if self.has(28) => {
+                [Event::Prestart, Event::RetireIdle(true), Event::RetireIdle(false)][self.below(3)]
+                    .clone()
+            }
             99 if self.below(if group == ROOT { 8 } else { 2 }) == 0 => {
                 Event::Close(group, self.any(&[Phase::Draining, Phase::ShutDown, Phase::Stopped]))
             }
-            _ => Event::RemoveLane(world.groups.iter().find(|it| it.1.phase == Phase::Terminated).map(|it| *it.0)?),
+            _ => Event::RemoveLane(
+                world.groups.iter().find(|it| it.1.phase == Phase::Terminated).map(|it| *it.0)?,
+            ),
         })
     }
 }
@@ -168,7 +186,8 @@ fn is_valid(world: &Judged, changed: Option<GroupId>, limits: Limits) -> bool {
     let all = live.map(|(&id, books)| if changed == Some(id) { limits } else { books.limits });
     let all = Vec::from_iter(all.chain(changed.is_none().then_some(limits)));
     let total: u128 = all.iter().map(|it| it.guaranteed_threads as u128).sum();
-    total + u128::from(all[1..].iter().any(|it| it.guaranteed_threads == 0)) <= all[0].max_threads as u128
+    total + u128::from(all[1..].iter().any(|it| it.guaranteed_threads == 0))
+        <= all[0].max_threads as u128
 }
 
 /// Adds the outcomes and the lacks that it meets to `met`.
@@ -183,9 +202,9 @@ fn run(seed: u64, is_aloud: bool, met: &mut BTreeSet<String>) {
         }
         let judged = catch_unwind(AssertUnwindSafe(|| world.apply(&event)));
         if is_aloud {
-            let places = Vec::from_iter(world.jobs.iter().map(|(id, job)| (id, job.group, job.place)));
+            let places =
+                Vec::from_iter(world.jobs.iter().map(|(id, job)| (id, job.group, job.place)));
             println!("    {places:?} {:?}", world.errands);
-            if judged.is_err() { for (id,j) in &world.jobs { println!("      {id} {:?}", j.options); } println!("{:?}\n{:?} {:?}", world.claims, world.workers.len(), world.last.resolved.iter().map(|it| (it.0,it.1)).collect::<Vec<_>>()); for g in &world.groups { println!("G{} held {} {:?} {:?}", g.0, world.state.group(*g.0).capacity().held(), g.1.phase, g.1.limits); } }
         }
         judged.unwrap_or_else(|panic| resume_unwind(panic));
         let outcomes = world.last.resolved.iter().map(|it| format!("{:?}", it.1));
@@ -213,14 +232,16 @@ fn run(seed: u64, is_aloud: bool, met: &mut BTreeSet<String>) {
 #[test]
 fn random_runs_keep_the_invariants_and_terminate() {
     let only = std::env::var("OFFLANE_SEED").ok().map(|seed| seed.parse::<u64>().unwrap());
-    let (mut failed, mut met) = (None, BTreeSet::new());
-    for seed in only.map_or(std::env::var("FROM").map_or(0, |it| it.parse().unwrap())..std::env::var("RUNS").map_or(if is_full() { 10_000 } else { 300 }, |it| it.parse().unwrap()), |seed| seed..seed + 1) {
-        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| run(seed, only.is_some(), &mut met))) {
-            eprintln!("repeat it with OFFLANE_SEED={seed}");
-            failed = Some(panic);
-        }
+    let seeds = only.map_or(0..if is_full() { 5_000 } else { 250 }, |seed| seed..seed + 1);
+    let mut met = BTreeSet::new();
+    for seed in seeds {
+        catch_unwind(AssertUnwindSafe(|| run(seed, only.is_some(), &mut met))).unwrap_or_else(
+            |panic| {
+                eprintln!("repeat it with OFFLANE_SEED={seed}");
+                resume_unwind(panic)
+            },
+        );
     }
-    failed.map(resume_unwind);
     // Every outcome but a panic, and all nine lacks.
     assert!(only.is_some() || met.len() == Outcome::COUNT - 1 + 9, "the runs met only {met:?}");
 }

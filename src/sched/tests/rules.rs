@@ -5,7 +5,9 @@ use super::script::*;
 use super::world::{Event, Leaving, Place};
 use crate::base::clock::{NEVER, Tick};
 use crate::model::Admission::{Forced, Policy, SpareThread, Try, Wait};
-use crate::model::Outcome::{CallerRan, Drained, Evicted, Expired, Rejected, Shed, ShutDown, SpawnFailed};
+use crate::model::Outcome::{
+    CallerRan, Drained, Evicted, Expired, Rejected, Shed, ShutDown, SpawnFailed,
+};
 use crate::model::{Lack, Limits, Load, Options, PolicyKind, Room};
 use crate::sched::TimerOrder::{Start, Wake};
 use crate::sched::TimerStep::{Exit, FindSlowJobs, SleepUntil};
@@ -63,7 +65,9 @@ fn a_failed_start_fails_only_the_jobs_that_depended_on_it() {
     world.submit_all([PLAIN, due_at(9), PLAIN]);
     assert_eq!(world.act(Event::FailToCome(1)).failed(), [(1, SpawnFailed), (3, SpawnFailed)]);
     assert_eq!(world.stats().thread_spawn_failures, 1);
-    for (capacity, admission, fails) in [(0, Try, true), (1, Try, false), (0, Forced, false), (1, SpareThread, true)] {
+    for (capacity, admission, fails) in
+        [(0, Try, true), (1, Try, false), (0, Forced, false), (1, SpareThread, true)]
+    {
         let mut world = Judged::busy(threads_first(2, capacity), 1);
         world.apply(&Event::Submit(ROOT, by(admission)));
         assert_eq!(world.act(Event::Fail(0)).failed().len(), usize::from(fails));
@@ -74,7 +78,10 @@ fn a_failed_start_fails_only_the_jobs_that_depended_on_it() {
 #[test]
 fn threads_above_core_retire_on_the_tick_of_their_keep_alive() {
     let mut world = Judged::asleep(queue_first(1, 2, 0), 2);
-    assert_eq!(world.at(KEEP_ALIVE - 1).act(Event::TimeOut(1)).sleep_of(1), Some((KEEP_ALIVE, false)));
+    assert_eq!(
+        world.at(KEEP_ALIVE - 1).act(Event::TimeOut(1)).sleep_of(1),
+        Some((KEEP_ALIVE, false))
+    );
     let sleeps = [1, 2].map(|id| world.at(KEEP_ALIVE).act(Event::TimeOut(id)).sleep_of(id));
     assert_eq!((sleeps, world.stats().largest_threads), ([None, Some((NEVER, false))], 2));
 }
@@ -85,6 +92,21 @@ fn a_new_keep_alive_counts_from_when_the_worker_fell_idle() {
     assert_eq!(world.reconfigure(|limits| limits.queue_capacity = 1).last.unparked, []);
     assert_eq!(world.at(30).reconfigure(|limits| limits.keep_alive = 50).last.unparked, [1]);
     assert_eq!(world.act(Event::Come(1, 0)).sleep_of(1), Some((50, false)));
+}
+
+#[test]
+fn utilization_counts_each_moment_with_the_max_threads_of_then() {
+    // Each case is busy for 100 ns with `from` threads, and then for 100 ns with `running`.
+    for (from, to, running, expected) in
+        [(2, 8, 8, 1.0), (8, 2, 2, 1.0), (2, 8, 3, 0.5), (8, 2, 1, 0.9)]
+    {
+        let mut world = Judged::busy(threads_first(from, 0), from);
+        let before = world.stats();
+        world.at(100).reconfigure(|limits| limits.max_threads = to);
+        (from..running).for_each(|_| world.occupy(ROOT, PLAIN));
+        (running..from).for_each(|worker| _ = world.finish(worker + 1));
+        assert_eq!((world.at(200).stats() - before).utilization(), expected);
+    }
 }
 
 #[test]
@@ -120,7 +142,9 @@ fn a_job_that_yields_or_is_woken_goes_behind_its_equals() {
 fn eviction_takes_the_oldest_of_the_least_urgent_and_spares_the_promised() {
     let mut world = Judged::new(evicting(threads_first(1, 3)));
     world.submit_all([PLAIN, by(Forced), PLAIN, PLAIN]);
-    for (options, failed) in [(ranked(-1), (5, Rejected)), (due_at(9), (6, Rejected)), (PLAIN, (3, Evicted))] {
+    for (options, failed) in
+        [(ranked(-1), (5, Rejected)), (due_at(9), (6, Rejected)), (PLAIN, (3, Evicted))]
+    {
         assert_eq!(world.act(Event::Submit(ROOT, options)).failed(), [failed]);
     }
 }
@@ -137,7 +161,8 @@ fn no_job_is_evicted_for_one_that_is_refused_anyway() {
 
 #[test]
 fn a_newcomer_gets_in_though_its_evictions_give_a_waiter_the_right_to_go_first() {
-    let mut world = Judged::new(evicting(Limits { max_bytes: 10, max_futures: 1, ..threads_first(1, 1) }));
+    let mut world =
+        Judged::new(evicting(Limits { max_bytes: 10, max_futures: 1, ..threads_first(1, 1) }));
     world.occupy(ROOT, waiting(0, 6));
     world.submit_all([future(), Options { is_future: true, ..waiting(0, 6) }]);
     let job = world.submit(Options { bytes: 1, ..PLAIN });
@@ -150,7 +175,8 @@ fn a_refusal_counts_starting_threads_permits_and_delayed_jobs() {
     world.submit_all([PLAIN, PLAIN, PLAIN, due_at(9)]);
     world.act(reserve(ROOT, Room::Any, 0)).act(reserve(ROOT, Room::Queue, 0));
     for queued in [2, 3] {
-        let load = Load { busy: 3, max_threads: 3, queued, capacity: 4, permits: 2, other_lanes: 0 };
+        let load =
+            Load { busy: 3, max_threads: 3, queued, capacity: 4, permits: 2, other_lanes: 0 };
         assert_eq!(world.act(Event::Submit(ROOT, PLAIN)).last.lack, Some(Lack::Room(load)));
         world.submit(by(Forced));
     }
@@ -168,7 +194,8 @@ fn a_delayed_job_needs_the_queue_even_when_threads_are_free() {
 fn an_offer_to_a_spare_thread_never_queues_and_is_not_counted() {
     for (limits, threads) in [(threads_first(3, 9), 3), (queue_first(2, 3, 9), 2)] {
         let mut world = Judged::busy(limits, 1);
-        let advice = |it: &Judged| it.state.advise(ROOT, Siblings { priority: 0, key: 0, queued: 0 });
+        let advice =
+            |it: &Judged| it.state.advise(ROOT, Siblings { priority: 0, key: 0, queued: 0 });
         assert_eq!(advice(world.act(reserve(ROOT, Room::Any, 0))) == Advice::Grow, threads == 3);
         world.act(Event::GiveUp(2)).submit_all([(); 5].map(|()| by(SpareThread)));
         assert_eq!((world.jobs.len(), world.stats().submitted), (threads, threads as u64));
@@ -181,7 +208,8 @@ fn an_offer_to_a_spare_thread_never_queues_and_is_not_counted() {
 #[test]
 fn a_running_job_makes_way_for_those_that_do_not_rank_below_it() {
     use Advice::{GoOn, Shrink, TakeTurns};
-    let advice = |it: &Judged, key, queued| it.state.advise(ROOT, Siblings { priority: 0, key, queued });
+    let advice =
+        |it: &Judged, key, queued| it.state.advise(ROOT, Siblings { priority: 0, key, queued });
     let (yields, ends) = (Shrink { has_place: true }, Shrink { has_place: false });
     for (capacity, group, other, expected) in [
         (1, ROOT, ranked(-1), GoOn),
@@ -196,10 +224,14 @@ fn a_running_job_makes_way_for_those_that_do_not_rank_below_it() {
         assert_eq!(advice(&world, 0, 0), expected, "{:?}", world.jobs[&2]);
     }
     for key in [0, 1] {
-        let mut world = Judged::new(capped(1, Limits { aging_step: 10, ..threads_first(1 + key as usize, 9) }));
+        let mut world =
+            Judged::new(capped(1, Limits { aging_step: 10, ..threads_first(1 + key as usize, 9) }));
         world.occupy(ROOT, waiting(key, 0));
         world.at(100).submit(Options { key, ..ranked(-2) });
-        assert_eq!([119, 120].map(|now| advice(world.at(now).act(Event::Read), key, 0)), [GoOn, yields]);
+        assert_eq!(
+            [119, 120].map(|now| advice(world.at(now).act(Event::Read), key, 0)),
+            [GoOn, yields]
+        );
         world.act(Event::Abort(2)).submit(waiting(key, 0));
         assert_eq!([0, 1].map(|siblings| advice(&world, key, siblings)), [yields, GoOn]);
     }
@@ -260,10 +292,17 @@ fn the_timer_is_woken_only_for_an_earlier_moment_and_stays_for_at_least_a_second
 fn a_failed_timer_fails_delayed_jobs_and_ends_timed_waits() {
     let mut world = Judged::busy(threads_first(1, 9), 1);
     let hasty = Options { max_wait: Some(5), ..PLAIN };
-    for event in [Event::Submit(ROOT, due_at(5)), Event::Submit(ROOT, hasty), Event::Watch(ROOT, Until::Idle, 50)] {
+    for event in [
+        Event::Submit(ROOT, due_at(5)),
+        Event::Submit(ROOT, hasty),
+        Event::Watch(ROOT, Until::Idle, 50),
+    ] {
         world.apply(&event);
     }
-    assert_eq!((world.act(Event::Fail(0)).failed(), &world.last.woken[..]), (vec![(2, SpawnFailed)], &[4][..]));
+    assert_eq!(
+        (world.act(Event::Fail(0)).failed(), &world.last.woken[..]),
+        (vec![(2, SpawnFailed)], &[4][..])
+    );
     assert_eq!((world.at(5).finish(1), world.failed()), (None, vec![(3, Expired)]));
     assert_eq!(world.stats().thread_spawn_failures, 1);
 }
@@ -271,7 +310,9 @@ fn a_failed_timer_fails_delayed_jobs_and_ends_timed_waits() {
 #[test]
 fn a_read_is_never_the_step_that_starts_a_failed_timer_again() {
     let mut world = Judged::busy(threads_first(1, 9), 1);
-    world.act(Event::AddLane(threads_first(1, 9))).apply(&Event::Submit(1, Options { deadline: 50, ..PLAIN }));
+    world
+        .act(Event::AddLane(threads_first(1, 9)))
+        .apply(&Event::Submit(1, Options { deadline: 50, ..PLAIN }));
     world.act(Event::Fail(0)).submit_to(1, PLAIN);
     world.submit(ranked(1));
     let job = world.submit_to(1, PLAIN);
@@ -281,13 +322,20 @@ fn a_read_is_never_the_step_that_starts_a_failed_timer_again() {
 #[test]
 fn slow_jobs_are_looked_for_until_the_pool_is_idle_and_at_most_once_a_millisecond() {
     let watching = |slow_job_threshold| Limits { slow_job_threshold, ..threads_first(1, 9) };
-    let expect = |world: &mut Judged, moment| world.decide(|state| state.expect_slow_job(ROOT, moment));
+    let expect =
+        |world: &mut Judged, moment| world.decide(|state| state.expect_slow_job(ROOT, moment));
     let mut world = Judged::busy(watching(100 * MS), 1);
     assert_eq!(world.at(99 * MS).ring(), SleepUntil(100 * MS));
-    assert_eq!([world.at(100 * MS).ring(), world.ring()], [FindSlowJobs(ROOT, 100 * MS), SleepUntil(200 * MS)]);
+    assert_eq!(
+        [world.at(100 * MS).ring(), world.ring()],
+        [FindSlowJobs(ROOT, 100 * MS), SleepUntil(200 * MS)]
+    );
     expect(&mut world, 150 * MS);
     assert_eq!(world.ring(), SleepUntil(150 * MS));
-    assert_eq!(world.reconfigure(|it| it.slow_job_threshold = 30 * MS).ring(), FindSlowJobs(ROOT, 30 * MS));
+    assert_eq!(
+        world.reconfigure(|it| it.slow_job_threshold = 30 * MS).ring(),
+        FindSlowJobs(ROOT, 30 * MS)
+    );
     world.finish(1);
     let steps = [world.at(130 * MS).ring(), world.ring()];
     assert_eq!(steps, [FindSlowJobs(ROOT, 30 * MS), SleepUntil(130 * MS + KEEP_ALIVE)]);
@@ -307,7 +355,8 @@ fn slow_jobs_are_looked_for_until_the_pool_is_idle_and_at_most_once_a_millisecon
 #[test]
 fn shed_load_begins_after_ten_targets_of_lateness_and_ends_after_as_long_without() {
     // Forced jobs cannot be shed themselves.
-    let shed_at = |world: &mut Judged, now: Tick| world.at(now).act(Event::Submit(ROOT, by(Forced))).failed();
+    let shed_at =
+        |world: &mut Judged, now: Tick| world.at(now).act(Event::Submit(ROOT, by(Forced))).failed();
     let mut late = Judged::busy(Limits { shed_target: 10, ..threads_first(1, 99) }, 1);
     late.at(100).submit(PLAIN);
     assert!([110, 111].into_iter().all(|now| shed_at(&mut late, now).is_empty()));
@@ -330,7 +379,9 @@ fn shutdown_keeps_the_delayed_jobs_within_the_grace_in_the_queue_and_in_the_line
         for admission in [Policy, Wait] {
             world.submit_all([15, 16, NEVER].map(|due| Options { admission, ..due_at(due) }));
         }
-        assert!(world.at(5).act(Event::Close(ROOT, Phase::ShutDown)).failed().contains(&(3, ShutDown)));
+        assert!(
+            world.at(5).act(Event::Close(ROOT, Phase::ShutDown)).failed().contains(&(3, ShutDown))
+        );
         assert!(world.jobs.keys().eq(kept));
     }
     // The timer is late, and the sweep of the line later still.
@@ -384,14 +435,18 @@ fn a_joiner_hears_what_keeps_its_job_from_starting() {
         let [_, job] = world.submit_all([ahead, joined]);
         let slot = world.act(Event::Read).jobs[&job].slot;
         let answer = world.decide(|state| state.start_inline(ROOT, (slot, job), host));
-        assert!(matches!(answer, Inline::Blocked(it) if it == expected), "{answer:?} for {expected:?}");
+        assert!(
+            matches!(answer, Inline::Blocked(it) if it == expected),
+            "{answer:?} for {expected:?}"
+        );
     }
 }
 
 #[test]
 fn a_join_keeps_a_keys_order_and_leaves_a_starting_job_its_slot() {
     let mut world = Judged::busy(capped(1, threads_first(1, 0)), 1);
-    let [first, second] = world.act(reserve(ROOT, Room::Any, 1)).submit_all([waiting(1, 0), waiting(1, 0)]);
+    let [first, second] =
+        world.act(reserve(ROOT, Room::Any, 1)).submit_all([waiting(1, 0), waiting(1, 0)]);
     assert_eq!(world.act(Event::Join(1, second)).last.started, Some(first));
     let mut world = Judged::busy(threads_first(2, 0), 1);
     world.act(Event::AddLane(threads_first(1, 0)));
@@ -471,7 +526,9 @@ fn a_delayed_job_starves_neither_its_key_nor_a_job_above_max_bytes() {
         let mut others = (10..).map(|other| waiting(other, 1));
         others.by_ref().take(6).for_each(|other| _ = world.submit(other));
         let job = world.submit(waiting(key, bytes));
-        let started = others.take(8).position(|other| world.act(Event::Submit(ROOT, other)).finish(1) == Some(job));
+        let started = others
+            .take(8)
+            .position(|other| world.act(Event::Submit(ROOT, other)).finish(1) == Some(job));
         assert!(started.is_some(), "{:?}", world.jobs[&job]);
     }
 }

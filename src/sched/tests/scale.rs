@@ -62,17 +62,36 @@ fn very_many_jobs_leave_in_bounded_steps_from_the_queue_and_from_the_line() {
     let with_caller = |_| by(Admission::WaitWithCaller);
 
     assert_eq!(crowded(half, job).after(raised).state.levels(ROOT).waiters, 0);
-    assert_eq!(crowded(half, job).after(Event::Close(ROOT, Phase::ShutDown)).work_off().count(Completed), many() + 1);
+    assert_eq!(
+        crowded(half, job).after(Event::Close(ROOT, Phase::ShutDown)).work_off().count(Completed),
+        many() + 1
+    );
     assert_eq!(crowded(half, job).after(Event::Close(ROOT, Phase::Stopped)).count(Drained), many());
-    assert_eq!(crowded(half, with_caller).after(Event::Close(ROOT, Phase::ShutDown)).count(ShutDown), many() / 2);
-    assert_eq!(crowded(half, delayed).after(Event::Close(ROOT, Phase::ShutDown)).count(ShutDown), many());
-    assert_eq!(crowded(half, delayed).after(Event::Pass(9)).work_off().count(Completed), many() + 1);
+    assert_eq!(
+        crowded(half, with_caller).after(Event::Close(ROOT, Phase::ShutDown)).count(ShutDown),
+        many() / 2
+    );
+    assert_eq!(
+        crowded(half, delayed).after(Event::Close(ROOT, Phase::ShutDown)).count(ShutDown),
+        many()
+    );
+    assert_eq!(
+        crowded(half, delayed).after(Event::Pass(9)).work_off().count(Completed),
+        many() + 1
+    );
     let hasty = |at| Options { deadline: 5, ..job(at) };
     assert_eq!(crowded(half, hasty).after(Event::Pass(5)).count(Expired), many());
     // The worker comes before the timer.
     let mut world = crowded(half, hasty);
     world.now = 5;
     assert_eq!(world.work_off().count(Expired), many());
+}
+
+#[test]
+fn no_job_starts_between_the_steps_of_shutdown_now() {
+    let mut world = crowded(threads_first(1, MAX), |_| PLAIN);
+    world.apply(&Event::Close(ROOT, Phase::Stopped));
+    assert_eq!(world.work_off().count(Outcome::Drained), many());
 }
 
 #[test]
@@ -107,11 +126,17 @@ fn very_many_suspended_futures_and_watchers_end_in_bounded_steps() {
 #[test]
 fn ageing_and_a_new_cap_reach_very_many_jobs_and_keys_in_bounded_steps() {
     let limits = Limits { max_running_per_key: 1, ..threads_first(1, MAX) };
-    let job = |at: Id| Options { key: scattered(at / 2), ..ranked(if at == 0 { -1 } else { 1 + at as i32 % 7 }) };
+    let job = |at: Id| Options {
+        key: scattered(at / 2),
+        ..ranked(if at == 0 { -1 } else { 1 + at as i32 % 7 })
+    };
     let mut world = World::new(limits);
     world.after(Event::Submit(ROOT, PLAIN)).after(Event::Submit(ROOT, job(0))).now = SECOND;
     (1..many()).for_each(|at| _ = world.apply(&Event::Submit(ROOT, job(at))));
-    world.apply(&Event::Reconfigure(ROOT, Limits { aging_step: MS, max_running_per_key: 3, ..limits }));
+    world.apply(&Event::Reconfigure(
+        ROOT,
+        Limits { aging_step: MS, max_running_per_key: 3, ..limits },
+    ));
     let mut steps = 0;
     while world.errands == [Errand::CatchUp] {
         world.apply(&Event::Do(0));
@@ -166,7 +191,10 @@ fn ten_thousand_lanes_each_get_a_turn_and_then_terminate_and_leave_little_behind
         let flow = flows.add(Flow::of_lane(lane, MS, 2));
         flows.stop(flow);
     }
-    assert!(flows.run_for(u64::from(LANES) * MS).iter().all(|&share| share > 0.0), "a lane had no turn");
+    assert!(
+        flows.run_for(u64::from(LANES) * MS).iter().all(|&share| share > 0.0),
+        "a lane had no turn"
+    );
     let world = flows.world.after(Event::Close(ROOT, Phase::ShutDown)).work_off();
     assert!(world.groups.values().all(|books| books.phase == Phase::Terminated));
     (1..=LANES).for_each(|lane| world.apply(&Event::RemoveLane(lane)).unwrap());
@@ -187,7 +215,8 @@ fn a_step_visits_only_a_few_of_ten_thousand_lanes() {
         Event::Reconfigure(7, threads_first(1, 2)),
         Event::Close(8, Phase::Stopped),
     ];
-    for event in events.into_iter().chain(std::iter::repeat_n(Event::Leave(1, Leaving::Done), 100)) {
+    for event in events.into_iter().chain(std::iter::repeat_n(Event::Leave(1, Leaving::Done), 100))
+    {
         world.now += MS;
         world.apply(&event).unwrap();
         assert!(world.last.groups_settled <= 4, "{} for {event:?}", world.last.groups_settled);

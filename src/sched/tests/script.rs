@@ -3,7 +3,9 @@
 use super::oracle::Judged;
 use super::world::{Event, Id, Leaving, Place, Worker};
 use crate::base::clock::{NEVER, Tick};
-use crate::model::{Admission, Growth, Key, Limits, Options, Outcome, PolicyKind, Room, Shedding, Start, Stats};
+use crate::model::{
+    Admission, Growth, Key, Limits, Options, Outcome, PolicyKind, Room, Shedding, Start, Stats,
+};
 use crate::sched::{Ask, GroupId, Need, ROOT, TimerStep, WorkerId};
 
 pub(super) const MAX: usize = usize::MAX;
@@ -70,7 +72,11 @@ pub(super) fn future() -> Options {
 
 pub(super) fn reserve(group: GroupId, room: Room, key: Key) -> Event {
     let need = Need { room, key, bytes: 0, is_future: false };
-    Event::Reserve(group, Ask { need, deadline: NEVER, notice_only: false, from_inside: false }, true)
+    Event::Reserve(
+        group,
+        Ask { need, deadline: NEVER, notice_only: false, from_inside: false },
+        true,
+    )
 }
 
 /// Workers are numbered from 1. So are jobs, claims and watches, all in one row.
@@ -140,7 +146,8 @@ impl Judged {
     /// The timer's next answer other than `Again`. `last` has what its visits did.
     pub(super) fn ring(&mut self) -> TimerStep {
         let first = self.act(Event::Timer).last.clone();
-        let step = first.timer_step.filter(|&it| it != TimerStep::Again).unwrap_or_else(|| self.ring());
+        let step =
+            first.timer_step.filter(|&it| it != TimerStep::Again).unwrap_or_else(|| self.ring());
         self.last = first;
         step
     }

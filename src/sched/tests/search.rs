@@ -54,7 +54,12 @@ impl Search {
             if next.apply(&event) {
                 // Before shutdown, a hold on termination decides nothing.
                 let is_release = |it: &Errand| matches!(it, Errand::Release(_));
-                while let Some(at) = next.errands.iter().position(is_release).filter(|_| next.groups[&ROOT].phase == Phase::Running) {
+                while let Some(at) = next
+                    .errands
+                    .iter()
+                    .position(is_release)
+                    .filter(|_| next.groups[&ROOT].phase == Phase::Running)
+                {
                     next.apply(&Event::Do(at));
                 }
                 is_end = false;
@@ -73,7 +78,8 @@ impl Search {
 
     /// A job gives its thread up only once, so that the search ends.
     fn own_events(&self, world: &Judged) -> Vec<Event> {
-        let mut events = Vec::from_iter(world.pending().chain(world.suspended().map(Event::Resume)));
+        let mut events =
+            Vec::from_iter(world.pending().chain(world.suspended().map(Event::Resume)));
         for (worker, _, id) in world.running() {
             let job = &world.jobs[&id];
             let ways = match (job.has_run, job.options.is_future) {
@@ -88,7 +94,8 @@ impl Search {
             events.extend([Event::GiveUp(id)].into_iter().chain((!claim.waits).then_some(goes_on)));
         }
         let alarm = world.next_alarm();
-        events.extend((alarm != NEVER && alarm > world.now).then(|| Event::Pass(alarm - world.now)));
+        events
+            .extend((alarm != NEVER && alarm > world.now).then(|| Event::Pass(alarm - world.now)));
         events
     }
 }
@@ -99,7 +106,8 @@ fn fingerprint(world: &Judged, unused: u32) -> u64 {
     let has_turn = |place: Place| matches!(place, Place::Intake | Place::Line(_) | DUE);
     jobs.sort_by_key(|(_, job)| (job.group, has_turn(job.place).then_some(job.turn)));
     for (id, job) in jobs {
-        (id, format!("{:?}", job.place), job.has_run, job.is_aborted, job.was_left, job.expires).hash(&mut hasher);
+        (id, format!("{:?}", job.place), job.has_run, job.is_aborted, job.was_left, job.expires)
+            .hash(&mut hasher);
     }
     for (id, worker) in &world.workers {
         (id, std::mem::discriminant(worker)).hash(&mut hasher);
@@ -112,12 +120,25 @@ fn fingerprint(world: &Judged, unused: u32) -> u64 {
     for (&id, books) in &world.groups {
         let group = world.state.group(id);
         let work_left = (group.is_behind(), group.queue().is_stale());
-        (books.phase as u8, group.capacity().held(), work_left, world.intake.outstanding(id)).hash(&mut hasher);
+        (books.phase as u8, group.capacity().held(), work_left, world.intake.outstanding(id))
+            .hash(&mut hasher);
     }
-    world.claims.iter().for_each(|(id, it)| (id, it.waits, it.room, it.ticket.is_some()).hash(&mut hasher));
+    world
+        .claims
+        .iter()
+        .for_each(|(id, it)| (id, it.waits, it.room, it.ticket.is_some()).hash(&mut hasher));
     let mut errands = world.errands.clone();
     errands.sort_unstable();
-    (unused, world.now, errands, world.timer, world.racer, world.watches.len(), world.state.digest()).hash(&mut hasher);
+    (
+        unused,
+        world.now,
+        errands,
+        world.timer,
+        world.racer,
+        world.watches.len(),
+        world.state.digest(),
+    )
+        .hash(&mut hasher);
     hasher.finish()
 }
 
@@ -146,7 +167,8 @@ fn plain() -> Event {
 #[test]
 fn threads_that_start_fail_and_retire() {
     for limits in [threads_first(2, 1), queue_first(1, 2, 1)] {
-        let script = [plain(), Event::Fail(0), Event::Close(ROOT, Phase::ShutDown), plain(), plain()];
+        let script =
+            [plain(), Event::Fail(0), Event::Close(ROOT, Phase::ShutDown), plain(), plain()];
         search(Judged::new(limits), 4, &script, false);
     }
 }
@@ -160,7 +182,12 @@ fn delays_deadlines_and_the_timer() {
         Event::Close(ROOT, Phase::ShutDown),
         Event::Fail(0),
     ];
-    search(Judged::busy(lasting(Limits { delayed_grace: 10, ..threads_first(1, 1) }), 1), 3, &script, false);
+    search(
+        Judged::busy(lasting(Limits { delayed_grace: 10, ..threads_first(1, 1) }), 1),
+        3,
+        &script,
+        false,
+    );
 }
 
 #[test]
@@ -186,7 +213,14 @@ fn credits_of_a_lane() {
     world.act(Event::AddLane(threads_first(MAX, 4)));
     (0..2).for_each(|_| _ = world.submit_to(1, PLAIN));
     assert_eq!(world.intake.outstanding(1), (2, 0));
-    let script = [Event::Race(1), Event::Submit(1, PLAIN), Event::Close(1, Phase::ShutDown), plain(), Event::Pass(1), reserve(1, Room::Any, 0)];
+    let script = [
+        Event::Race(1),
+        Event::Submit(1, PLAIN),
+        Event::Close(1, Phase::ShutDown),
+        plain(),
+        Event::Pass(1),
+        reserve(1, Room::Any, 0),
+    ];
     search(world, 4, &script, false);
 }
 
@@ -196,7 +230,8 @@ fn two_lanes_with_a_guarantee_and_a_permit() {
     world.act(Event::AddLane(Limits { guaranteed_threads: 1, ..threads_first(1, 0) }));
     world.act(Event::AddLane(threads_first(MAX, 1)));
     let job = |lane| Event::Submit(lane, waiting(0, 0));
-    let script = [job(1), job(2), reserve(2, Room::Any, 0), Event::Close(1, Phase::ShutDown), job(ROOT)];
+    let script =
+        [job(1), job(2), reserve(2, Room::Any, 0), Event::Close(1, Phase::ShutDown), job(ROOT)];
     search(world, 3, &script, false);
 }
 
@@ -204,7 +239,8 @@ fn two_lanes_with_a_guarantee_and_a_permit() {
 fn two_keys_with_a_cap_bytes_and_a_joiner() {
     let limits = Limits { max_running_per_key: 1, max_bytes: 10, ..threads_first(2, 1) };
     let job = |key, bytes| Event::Submit(ROOT, waiting(key, bytes));
-    let script = [job(1, 6), job(1, 0), job(2, 6), Event::Join(1, FIRST + 1), reserve(ROOT, Room::Any, 1)];
+    let script =
+        [job(1, 6), job(1, 0), job(2, 6), Event::Join(1, FIRST + 1), reserve(ROOT, Room::Any, 1)];
     search(Judged::busy(lasting(limits), 2), 4, &script, false);
 }
 
@@ -213,7 +249,14 @@ fn futures_beside_an_abort_and_each_shutdown() {
     for phase in [Phase::ShutDown, Phase::Stopped] {
         let limits = lasting(Limits { max_futures: 1, ..threads_first(1, 0) });
         let future = Event::Submit(ROOT, Options { admission: Admission::Wait, ..future() });
-        let script = [future.clone(), future, Event::Close(ROOT, phase), Event::Abort(FIRST), plain(), Event::Watch(ROOT, Until::Drained, NEVER)];
+        let script = [
+            future.clone(),
+            future,
+            Event::Close(ROOT, phase),
+            Event::Abort(FIRST),
+            plain(),
+            Event::Watch(ROOT, Until::Drained, NEVER),
+        ];
         search(Judged::asleep(limits, 1), 3, &script, false);
     }
 }

@@ -106,7 +106,10 @@ fn stalls_in_a_row_pause_spinning_for_longer_and_longer_up_to_a_second() {
         world.round(0, 0);
         for penalty in [0, 4, 16, 64, 64] {
             let pause = (penalty * away).min(SECOND);
-            assert_eq!(world.stall(away).after(pause.saturating_sub(1)).finish_and_spin(), pause == 0);
+            assert_eq!(
+                world.stall(away).after(pause.saturating_sub(1)).finish_and_spin(),
+                pause == 0
+            );
             assert!(world.round(0, 1));
         }
     }

@@ -10,9 +10,9 @@ use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::Slot;
 use crate::model::{Admission, Cause, ErrorKind, Lack, Limits, Options, Outcome, Room, Start};
 use crate::sched::{
-    Admitted, Advice, Ask, Caller, Credits, End, Entry, GroupId, Host, Inline, Intake, Need, Next, Payload,
-    Phase, ROOT, Record, Reservation, Run, STEP_LIMIT, Siblings, Stage, Started, State, Ticket, TimerOrder,
-    TimerStep, Until, Visit, WorkerId,
+    Admitted, Advice, Ask, Caller, Credits, End, Entry, GroupId, Host, Inline, Intake, Need, Next,
+    Payload, Phase, ROOT, Record, Reservation, Run, STEP_LIMIT, Siblings, Stage, Started, State,
+    Ticket, TimerOrder, TimerStep, Until, Visit, WorkerId,
 };
 
 /// Of a job, a claim or a watch. It is also the waker of the last two.
@@ -101,7 +101,9 @@ pub(super) enum Leaving {
     Done,
     /// If it is advised to. Otherwise it ends.
     Yield,
-    Suspend { was_woken: bool },
+    Suspend {
+        was_woken: bool,
+    },
 }
 
 /// What a thread has yet to do, after a step of its own.
@@ -121,7 +123,12 @@ pub(super) enum Errand {
 pub(super) enum Worker {
     New,
     Awake,
-    Asleep { idle_since: Tick, until: Tick, spins: bool, is_unparked: bool },
+    Asleep {
+        idle_since: Tick,
+        until: Tick,
+        spins: bool,
+        is_unparked: bool,
+    },
     /// The innermost job is last.
     Busy(Vec<(Run, Id)>),
 }
@@ -322,7 +329,8 @@ impl World {
             }
             Event::Spend(id) => {
                 let room = self.claims.get(&id).filter(|it| it.ticket.is_none())?.room?;
-                let Claim { group, ask: Ask { need, deadline, .. }, .. } = self.claims.remove(&id)?;
+                let Claim { group, ask: Ask { need, deadline, .. }, .. } =
+                    self.claims.remove(&id)?;
                 let start = Start::After(Tick::from(need.room == Room::Queue) * 10_000);
                 let (Need { key, bytes, .. }, admission) = (need, Admission::Permit(room));
                 let options = Options { key, bytes, start, deadline, admission, ..Options::new() };
@@ -354,7 +362,8 @@ impl World {
             Event::Reconfigure(id, limits) => {
                 if id == ROOT && self.groups[&id].limits.max_threads != limits.max_threads {
                     let family = self.family(ROOT);
-                    self.errands.extend(family.chunks(STEP_LIMIT).map(|it| Errand::Touch(it.into())));
+                    self.errands
+                        .extend(family.chunks(STEP_LIMIT).map(|it| Errand::Touch(it.into())));
                 }
                 self.books(id).limits = limits;
                 self.decide(|state| state.set_limits(id, limits));
@@ -439,7 +448,9 @@ impl World {
 
     fn note_slots(&mut self) -> usize {
         let slots = SLOTS.take();
-        slots.iter().for_each(|(id, slot)| self.jobs.get_mut(id).expect("invariant 2").slot = *slot);
+        slots
+            .iter()
+            .for_each(|(id, slot)| self.jobs.get_mut(id).expect("invariant 2").slot = *slot);
         slots.len()
     }
 
@@ -475,7 +486,8 @@ impl World {
             };
             let job = &self.jobs[&entry.job.id];
             let was_accepted = job.slot != Slot::MAX || job.options.admission.is_final();
-            self.books(job.group).dropped += usize::from(was_accepted && outcome == Outcome::ShutDown);
+            self.books(job.group).dropped +=
+                usize::from(was_accepted && outcome == Outcome::ShutDown);
             self.resolve(entry.job.id, outcome);
         }
         for id in effects.terminate {
@@ -517,7 +529,9 @@ impl World {
     /// The group, and for the root its lanes that have not terminated.
     fn family(&self, id: GroupId) -> Vec<GroupId> {
         let lanes = self.groups.iter().skip(1).take(if id == ROOT { usize::MAX } else { 0 });
-        [id].into_iter().chain(lanes.filter(|it| it.1.phase < Phase::Terminated).map(|it| *it.0)).collect()
+        [id].into_iter()
+            .chain(lanes.filter(|it| it.1.phase < Phase::Terminated).map(|it| *it.0))
+            .collect()
     }
 
     fn take_credit(&mut self, id: Id, group: GroupId, options: Options) -> Result<(), Entry<Job>> {
@@ -618,7 +632,9 @@ impl World {
         self.step(Credits::RecallAll, advance, |world, (drained, closed)| {
             assert!(drained.len() <= 2 * STEP_LIMIT, "invariant 13: drained {}", drained.len());
             drained.iter().for_each(|entry| world.resolve(entry.job.id, Outcome::Drained));
-            closed.into_iter().for_each(|id| world.books(id).phase = phase.max(world.groups[&id].phase));
+            closed
+                .into_iter()
+                .for_each(|id| world.books(id).phase = phase.max(world.groups[&id].phase));
         });
         family.drain(..done);
         if !family.is_empty() {
@@ -677,19 +693,23 @@ impl World {
         let keeps_unpark = matches!(visit, Visit::TimedOut { .. })
             && matches!(self.workers[&worker], Worker::Asleep { is_unparked: true, .. });
         let credits = visit.credits();
-        self.step(credits, |state| state.visit(worker, visit), |world, next| {
-            finished.inspect(|&id| world.resolve(id, Outcome::Completed));
-            world.workers.remove(&worker);
-            let doing = match next {
-                Next::Run(run, job) => return world.begin(worker, run, job),
-                Next::Sleep { idle_since, until, spin } => {
-                    Worker::Asleep { idle_since, until, spins: spin, is_unparked: keeps_unpark }
-                }
-                Next::ComeBack => Worker::Awake,
-                Next::Exit => return world.errands.push(Errand::Release(1)),
-            };
-            world.workers.insert(worker, doing);
-        });
+        self.step(
+            credits,
+            |state| state.visit(worker, visit),
+            |world, next| {
+                finished.inspect(|&id| world.resolve(id, Outcome::Completed));
+                world.workers.remove(&worker);
+                let doing = match next {
+                    Next::Run(run, job) => return world.begin(worker, run, job),
+                    Next::Sleep { idle_since, until, spin } => {
+                        Worker::Asleep { idle_since, until, spins: spin, is_unparked: keeps_unpark }
+                    }
+                    Next::ComeBack => Worker::Awake,
+                    Next::Exit => return world.errands.push(Errand::Release(1)),
+                };
+                world.workers.insert(worker, doing);
+            },
+        );
     }
 
     fn begin(&mut self, worker: WorkerId, run: Run, job: Job) {
@@ -712,18 +732,26 @@ impl World {
             Leaving::Suspend { was_woken } if is_future => End::Suspend(Job { was_woken, ..job }),
             Leaving::Yield
                 if run.host == Host::Worker
-                    && matches!(advice(), Advice::TakeTurns | Advice::Shrink { has_place: true }) =>
+                    && matches!(
+                        advice(),
+                        Advice::TakeTurns | Advice::Shrink { has_place: true }
+                    ) =>
             {
                 End::Yield(job)
             }
             _ => End::Done(Outcome::Completed),
         };
         let finished = matches!(end, End::Done(_)).then_some(id);
-        (known.has_run, known.place, known.expires) = (true, Place::Outside, known.options.deadline);
+        (known.has_run, known.place, known.expires) =
+            (true, Place::Outside, known.options.deadline);
         if run.host != Host::Worker {
-            self.step(Credits::RecallAll, |state| state.end_run(run, end), |world, ()| {
-                finished.inspect(|&id| world.resolve(id, Outcome::Completed));
-            });
+            self.step(
+                Credits::RecallAll,
+                |state| state.end_run(run, end),
+                |world, ()| {
+                    finished.inspect(|&id| world.resolve(id, Outcome::Completed));
+                },
+            );
         } else if let Some(next) =
             finished.and_then(|_| self.state.follow_on(&mut run, Outcome::Completed, self.now))
         {
@@ -769,7 +797,8 @@ impl World {
     /// When a sleeping thread next wakes by itself.
     pub(super) fn next_alarm(&self) -> Tick {
         let of_timer = if let Timer::AsleepUntil(until) = self.timer { until } else { NEVER };
-        let until = |it: &Worker| if let Worker::Asleep { until, .. } = *it { until } else { NEVER };
+        let until =
+            |it: &Worker| if let Worker::Asleep { until, .. } = *it { until } else { NEVER };
         self.workers.values().map(until).fold(of_timer, Tick::min)
     }
 }
