@@ -3,14 +3,17 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod accepted;
 mod bridges;
 mod bytes;
 mod chains;
 mod deadlines;
 #[cfg(feature = "tracing")]
 mod events;
+mod extremes;
 mod fixtures;
 mod inheritance;
+mod inline;
 mod joins;
 mod key_limits;
 mod keys;
@@ -19,7 +22,9 @@ mod lane_shutdown;
 mod lane_threads;
 mod lanes;
 mod listing;
+mod many_lanes;
 mod pending;
+mod reports;
 mod scale;
 mod starved_lanes;
 mod thread_time;

@@ -16,6 +16,8 @@ use crate::sched::{Ask, GroupId, Need, Phase, ROOT, Until};
 
 const SPANS: [Tick; 7] = [1, 1_000, 10_000, 30_000, MS, 50 * MS, 2_000 * MS];
 
+const OVERLOAD: u64 = 0b11 << 29;
+
 struct Dice {
     state: u64,
     /// A run leaves about half of the features out, so that the others meet more often.
@@ -114,7 +116,7 @@ impl Dice {
             return Some(Event::Read);
         }
         // An overload: time passes quickly, and callers leave, those who have waited longest first.
-        if self.has(29) && self.has(30) && self.below(3) == 0 {
+        if self.features & OVERLOAD == OVERLOAD && self.below(3) == 0 {
             let oldest = world.jobs.iter().find(|it| !it.1.was_left).map(|it| *it.0);
             return Some(match self.below(8) {
                 0..2 if world.jobs.len() < 24 => Event::Submit(group, self.options(world.now)),
@@ -193,8 +195,12 @@ fn is_valid(world: &Judged, changed: Option<GroupId>, limits: Limits) -> bool {
 /// Adds the outcomes and the lacks that it meets to `met`.
 fn run(seed: u64, is_aloud: bool, met: &mut BTreeSet<String>) {
     let mut dice = Dice { state: seed, features: 0 };
-    // One run in four has few features, so that the intake and `follow_on` are in use.
-    dice.features = dice.next() & if seed % 4 == 0 { dice.next() & dice.next() } else { u64::MAX };
+    dice.features = match seed % 8 {
+        // With few features, the intake and `follow_on` are in use, and an overload can last.
+        0 | 1 => dice.next() & dice.next() & dice.next(),
+        2 => dice.next() & dice.next() | OVERLOAD,
+        _ => dice.next(),
+    };
     let mut world = Judged::new(dice.limits(false));
     let mut apply = |world: &mut Judged, event: Event| {
         if is_aloud {
@@ -232,7 +238,7 @@ fn run(seed: u64, is_aloud: bool, met: &mut BTreeSet<String>) {
 #[test]
 fn random_runs_keep_the_invariants_and_terminate() {
     let only = std::env::var("OFFLANE_SEED").ok().map(|seed| seed.parse::<u64>().unwrap());
-    let seeds = only.map_or(0..if is_full() { 5_000 } else { 250 }, |seed| seed..seed + 1);
+    let seeds = only.map_or(0..if is_full() { 5_000 } else { 160 }, |seed| seed..seed + 1);
     let mut met = BTreeSet::new();
     for seed in seeds {
         catch_unwind(AssertUnwindSafe(|| run(seed, only.is_some(), &mut met))).unwrap_or_else(

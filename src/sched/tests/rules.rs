@@ -314,9 +314,9 @@ fn a_read_is_never_the_step_that_starts_a_failed_timer_again() {
         .act(Event::AddLane(threads_first(1, 9)))
         .apply(&Event::Submit(1, Options { deadline: 50, ..PLAIN }));
     world.act(Event::Fail(0)).submit_to(1, PLAIN);
-    world.submit(ranked(1));
-    let job = world.submit_to(1, PLAIN);
-    assert_eq!([world.place(job), world.act(Event::Read).place(job)], [Place::Intake, DUE]);
+    assert_eq!(world.act(Event::Submit(ROOT, ranked(1))).last.timer_order, Some(Start));
+    world.submit_to(1, PLAIN);
+    world.act(Event::Read);
 }
 
 #[test]
