@@ -248,6 +248,7 @@ fn random_runs_keep_the_invariants_and_terminate() {
             },
         );
     }
-    // Every outcome but a panic, and all nine lacks.
-    assert!(only.is_some() || met.len() == Outcome::COUNT - 1 + 9, "the runs met only {met:?}");
+    // Every outcome but a panic, and the nine lacks. It takes many runs to prove an overload.
+    let expected = Outcome::COUNT - 1 + 9 - usize::from(!is_full());
+    assert!(only.is_some() || met.len() >= expected, "the runs met only {met:?}");
 }

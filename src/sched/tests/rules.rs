@@ -8,7 +8,7 @@ use crate::model::Admission::{Forced, Policy, SpareThread, Try, Wait};
 use crate::model::Outcome::{
     CallerRan, Drained, Evicted, Expired, Rejected, Shed, ShutDown, SpawnFailed,
 };
-use crate::model::{Lack, Limits, Load, Options, PolicyKind, Room};
+use crate::model::{Lack, Limits, Load, Options, PolicyKind, Room, Shedding};
 use crate::sched::TimerOrder::{Start, Wake};
 use crate::sched::TimerStep::{Exit, FindSlowJobs, SleepUntil};
 use crate::sched::{Advice, Host, Inline, Obstacle, Phase, ROOT, Siblings, Stage, Until};
@@ -370,6 +370,37 @@ fn shed_load_begins_after_ten_targets_of_lateness_and_ends_after_as_long_without
     recovered.act(Event::Abort(2)).at(150).submit(PLAIN);
     assert_eq!(shed_at(&mut recovered, 500), []);
     assert_eq!((late.at(211).finish(1), late.failed()), (Some(3), vec![(2, Shed)]));
+}
+
+#[test]
+fn an_overload_is_refused_at_the_first_poll_or_at_submission_as_the_setting_says() {
+    use Shedding::{AtFirstPoll, AtSubmission, Off};
+    for (shedding, expected) in
+        [(Off, [false; 2]), (AtFirstPoll, [false, true]), (AtSubmission, [true, false])]
+    {
+        let (mut world, mut refused) =
+            (Judged::busy(Limits { shedding, ..threads_first(1, 999) }, 1), [false; 2]);
+        // Jobs take 20 ms and come every 10. Their callers wait for 100.
+        for tick in 1..120 {
+            let job = world.at(tick * 10 * MS).submit(PLAIN);
+            refused[0] |= !world.jobs.contains_key(&job);
+            if world.jobs.contains_key(&job) {
+                refused[1] |= !world.act(Event::CallerPolls(job)).jobs.contains_key(&job);
+            }
+            world.act(Event::CallerLeaves(job.saturating_sub(10), false));
+            if tick % 2 == 0 {
+                world.finish(1);
+            }
+            while let Some(event) = { world.pending().next() } {
+                world.apply(&event);
+            }
+        }
+        assert_eq!((refused[0], refused[1] && !refused[0]), (expected[0], expected[1]));
+        assert_eq!(world.stats().patience.is_some(), shedding != Off);
+        while let Some(event) = world.winding_down() {
+            world.apply(&event);
+        }
+    }
 }
 
 #[test]

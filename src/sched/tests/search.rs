@@ -167,8 +167,15 @@ fn plain() -> Event {
 #[test]
 fn threads_that_start_fail_and_retire() {
     for limits in [threads_first(2, 1), queue_first(1, 2, 1)] {
-        let script =
-            [plain(), Event::Fail(0), Event::Close(ROOT, Phase::ShutDown), plain(), plain()];
+        let script = [
+            plain(),
+            Event::Fail(0),
+            Event::Close(ROOT, Phase::ShutDown),
+            plain(),
+            plain(),
+            Event::Prestart,
+            Event::Fail(0),
+        ];
         search(Judged::new(limits), 4, &script, false);
     }
 }
@@ -181,6 +188,8 @@ fn delays_deadlines_and_the_timer() {
         Event::Submit(ROOT, hasty),
         Event::Close(ROOT, Phase::ShutDown),
         Event::Fail(0),
+        Event::Abort(FIRST),
+        Event::Watch(ROOT, Until::Terminated, 7),
     ];
     search(
         Judged::busy(lasting(Limits { delayed_grace: 10, ..threads_first(1, 1) }), 1),
@@ -203,6 +212,8 @@ fn credits_beside_a_resize_an_abort_and_a_stop() {
         Event::Abort(FIRST),
         Event::Close(ROOT, Phase::Stopped),
         Event::Read,
+        plain(),
+        Event::RetireIdle(true),
     ];
     search(world, 3, &script, false);
 }
@@ -220,6 +231,8 @@ fn credits_of_a_lane() {
         plain(),
         Event::Pass(1),
         reserve(1, Room::Any, 0),
+        Event::Read,
+        Event::Close(ROOT, Phase::Stopped),
     ];
     search(world, 4, &script, false);
 }
@@ -230,8 +243,16 @@ fn two_lanes_with_a_guarantee_and_a_permit() {
     world.act(Event::AddLane(Limits { guaranteed_threads: 1, ..threads_first(1, 0) }));
     world.act(Event::AddLane(threads_first(MAX, 1)));
     let job = |lane| Event::Submit(lane, waiting(0, 0));
-    let script =
-        [job(1), job(2), reserve(2, Room::Any, 0), Event::Close(1, Phase::ShutDown), job(ROOT)];
+    let script = [
+        job(1),
+        job(2),
+        reserve(2, Room::Any, 0),
+        Event::Close(1, Phase::ShutDown),
+        job(ROOT),
+        job(2),
+        Event::Join(2, FIRST + 1),
+        Event::Close(ROOT, Phase::ShutDown),
+    ];
     search(world, 3, &script, false);
 }
 
@@ -239,8 +260,15 @@ fn two_lanes_with_a_guarantee_and_a_permit() {
 fn two_keys_with_a_cap_bytes_and_a_joiner() {
     let limits = Limits { max_running_per_key: 1, max_bytes: 10, ..threads_first(2, 1) };
     let job = |key, bytes| Event::Submit(ROOT, waiting(key, bytes));
-    let script =
-        [job(1, 6), job(1, 0), job(2, 6), Event::Join(1, FIRST + 1), reserve(ROOT, Room::Any, 1)];
+    let script = [
+        job(1, 6),
+        job(1, 0),
+        job(2, 6),
+        Event::Join(1, FIRST + 1),
+        reserve(ROOT, Room::Any, 1),
+        job(2, 11),
+        Event::Abort(FIRST),
+    ];
     search(Judged::busy(lasting(limits), 2), 4, &script, false);
 }
 
@@ -256,6 +284,8 @@ fn futures_beside_an_abort_and_each_shutdown() {
             Event::Abort(FIRST),
             plain(),
             Event::Watch(ROOT, Until::Drained, NEVER),
+            reserve(ROOT, Room::Any, 0),
+            Event::Join(1, FIRST + 1),
         ];
         search(Judged::asleep(limits, 1), 3, &script, false);
     }
@@ -273,6 +303,8 @@ fn jobs_that_yield_are_evicted_or_lose_their_callers() {
         Event::Close(ROOT, Phase::Stopped),
         Event::Submit(ROOT, by(Admission::SpareThread)),
         Event::Pass(100 * MS),
+        Event::Submit(ROOT, waiting(1, 0)),
+        reserve(ROOT, Room::Any, 0),
     ];
     search(Judged::busy(limits, 1), 5, &script, true);
 }
