@@ -35,6 +35,10 @@ impl<W> Watchers<W> {
         self.all.is_empty()
     }
 
+    pub(super) fn any_waits_for(&self, until: Until) -> bool {
+        self.all.range((until, 0)..=(until, Ticket::MAX)).next().is_some()
+    }
+
     pub(super) fn insert(&mut self, until: Until, deadline: Tick, waker: W) -> Ticket {
         self.last_ticket += 1;
         self.all.insert((until, self.last_ticket), (waker, deadline));

@@ -183,9 +183,11 @@ impl<J: Payload, W> State<J, W> {
             return true;
         }
         let (is_idle, phase) = (self.is_idle(id), self.phase(id));
+        // That looks at every lane, so only for one who asks.
+        let awaits_drain = self.groups.edit_in_place(id).watchers().any_waits_for(Until::Drained);
         let reached = [
             (Until::Idle, is_idle),
-            (Until::Drained, is_idle && self.is_drained(id)),
+            (Until::Drained, awaits_drain && self.is_drained(id)),
             (Until::Closed, phase != Phase::Running),
             (Until::Terminated, phase == Phase::Terminated),
         ];
