@@ -21,7 +21,12 @@ impl<J: Payload, W> State<J, W> {
             self.review_held_slots(ROOT);
             self.fill(ROOT);
         } else {
+            let start_had_failed = self.workers.start_failed();
             self.dispatch_among_lanes();
+            // A waiter that has got in has the pool try again, for the other lanes too.
+            if start_had_failed && !self.workers.start_failed() {
+                self.dispatch_among_lanes();
+            }
         }
         self.groups.note_dispatch();
     }

@@ -575,7 +575,7 @@ impl Judged {
             || self.threads() < pool.core_threads.max(1)
             || self.unused_guarantee(id) > 0
             || own.places() > self.limits(id).queue_capacity;
-        let may_try = !(self.start_had_failed || self.state.start_failed()) || self.threads() == 0;
+        let may_try = !self.state.start_failed() || self.threads() == 0;
         let may_grow = self.threads() < pool.max_threads && may_try;
         assert!(!(would_grow && may_grow), "no thread starts for a job of {id}");
     }
@@ -660,7 +660,7 @@ impl Judged {
 
     /// Steps look only at the groups that they change. Looking at all must find nothing more to do.
     pub(super) fn check_nothing_was_overlooked(&self) {
-        if !self.is_settled() || self.start_had_failed {
+        if !self.is_settled() || self.state.start_failed() {
             return;
         }
         let mut copy = World { racer: None, ..self.world.clone() };
