@@ -10,7 +10,6 @@
 //! a newcomer's job takes. So a stream of new keys starves no old one.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::mem;
 use std::ops::{Index, IndexMut, Range};
 
 use crate::base::clock::Tick;
@@ -261,12 +260,11 @@ impl<T> FairQueue<T> {
         let account = &mut self.members[id].account;
         let credit = if had_jobs { account.cost_of(MAX_CREDIT, 1) } else { 0 };
         let floor = least.unwrap_or(account.used);
-        account.used =
-            if mem::replace(&mut account.contest, Some(contest.number)) == Some(contest.number) {
-                account.used.max(floor.saturating_sub(credit))
-            } else {
-                floor
-            };
+        account.used = if account.contest.replace(contest.number) == Some(contest.number) {
+            account.used.max(floor.saturating_sub(credit))
+        } else {
+            floor
+        };
     }
 
     /// The contender at `priority` that the next thread is for.

@@ -51,8 +51,7 @@ fn a_joined_job_does_not_meet_its_joiners_thread_local_while_a_thread_can_be_had
             |growth| ThreadPoolExecutor::builder().core_threads(1).max_threads(8).growth(growth);
         for builder in [cpu(8), growing(Growth::ThreadsFirst), growing(Growth::QueueFirst)] {
             let pool = built(builder);
-            for inner in [pool.clone(), built(pool.lane("lane"))].iter().cycle().take(200).cloned()
-            {
+            for inner in [pool.clone(), built(pool.lane("lane"))].into_iter().cycle().take(200) {
                 let outer = pool.submit(move || {
                     BUFFER.with_borrow_mut(|_| inner.submit(|| BUFFER.replace(1)).blocking_join())
                 });

@@ -79,7 +79,9 @@ fn the_dump_names_the_users_line_for_files_readers_and_writers() {
     use crate::support::runtime;
 
     watchdog(|| {
-        assert_names_its_caller(|pool| drop(runtime().block_on(pool.fs().metadata(".")).unwrap()));
+        assert_names_its_caller(|pool| {
+            assert!(runtime().block_on(pool.fs().metadata(".")).is_ok())
+        });
         assert_names_its_caller(|pool| {
             let mut reader = pool.reader(&b"text"[..]);
             assert_eq!(runtime().block_on(reader.read_to_end(&mut Vec::new())).unwrap(), 4);
