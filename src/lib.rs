@@ -89,7 +89,7 @@ pub use adapt::{
     Batch, InvokeAnyError, JobSet, MapStream, MissedTicks, Periodic, Schedule, SetDefaultPoolError,
     default_pool, set_default_pool, spawn_blocking,
 };
-pub use adapt::{Iter, Produce, Producer};
+pub use adapt::{Iter, PoolStream, Produce, Producer};
 #[cfg(feature = "tower")]
 pub use adapt::{PoolLayer, PoolService};
 #[cfg(feature = "fs")]

@@ -5,6 +5,7 @@ mod default_pool;
 mod feeder;
 #[cfg(feature = "fs")]
 pub mod fs;
+mod futures;
 mod invocation;
 mod invoke;
 mod io;
@@ -17,6 +18,7 @@ mod tower;
 
 pub use batch::Batch;
 pub use default_pool::{SetDefaultPoolError, default_pool, set_default_pool, spawn_blocking};
+pub use futures::PoolStream;
 pub use invoke::InvokeAnyError;
 pub use io::{Iter, Produce, Producer};
 #[cfg(feature = "fs")]

@@ -2,27 +2,72 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::future::poll_fn;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use super::header::{HAS_DEADLINE, INTERRUPTED, TOKEN_TAKEN};
-use super::{Header, Job, current};
+use super::header::{HAS_DEADLINE, HAS_TOKEN, INTERRUPTED, TOKEN_TAKEN};
+use super::{Header, Job, alarm, current};
 use crate::base::clock::{Clock, NEVER, Tick};
+use crate::base::contain::{contain, drop_contained};
 use crate::base::parker::Parker;
 use crate::base::sync::Mutex;
 use crate::model::JobId;
 
-/// Sets the job's token and ends its sleeps.
+/// Sets the job's token and ends its sleeps. This runs user code.
 pub(super) fn interrupt(job: &dyn Job) {
     job.header().set(INTERRUPTED);
     wake_sleepers(job);
 }
 
 pub(super) fn wake_sleepers(job: &dyn Job) {
-    let mut sleepers = Vec::new();
+    let mut sleepers = BTreeMap::new();
     job.with_extras(&mut |extras| sleepers = std::mem::take(&mut extras.sleepers));
-    sleepers.iter().for_each(|sleeper| sleeper.unpark());
+    sleepers.into_values().for_each(|sleeper| _ = contain(|| sleeper.wake()));
+}
+
+/// A thread's or a task's place among those that `wake_sleepers` wakes.
+struct Sleeper<'a> {
+    job: &'a dyn Job,
+    number: u64,
+    /// When it is woken in any case.
+    alarm: Tick,
+}
+
+impl<'a> Sleeper<'a> {
+    fn new(job: &'a dyn Job, alarm: Tick) -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self { job, number: NEXT.fetch_add(1, Ordering::Relaxed), alarm }
+    }
+
+    fn register(&self, waker: &Waker) {
+        self.replace(Some(waker.clone()));
+        if self.alarm != NEVER {
+            alarm::set((self.alarm, self.number), waker.clone());
+        }
+    }
+
+    fn replace(&self, mut waker: Option<Waker>) {
+        self.job.with_extras(&mut |extras| {
+            waker = match waker.take() {
+                Some(waker) => extras.sleepers.insert(self.number, waker),
+                None => extras.sleepers.remove(&self.number),
+            }
+        });
+        drop_contained(waker);
+    }
+}
+
+impl Drop for Sleeper<'_> {
+    fn drop(&mut self) {
+        self.replace(None);
+        if self.alarm != NEVER {
+            alarm::cancel((self.alarm, self.number));
+        }
+    }
 }
 
 /// Blocks until `wake_sleepers` or `deadline`. `is_over` is asked once this thread can be woken.
@@ -32,12 +77,11 @@ pub(super) fn sleep_unless(
     deadline: Tick,
     is_over: impl FnOnce() -> bool,
 ) {
-    let parker = Arc::new(Parker::new());
-    job.with_extras(&mut |extras| extras.sleepers.push(Arc::clone(&parker)));
+    let (parker, sleeper) = (Arc::new(Parker::new()), Sleeper::new(job, NEVER));
+    sleeper.register(&Arc::clone(&parker).into());
     if !is_over() {
         parker.park_until(clock, deadline);
     }
-    job.with_extras(&mut |extras| extras.sleepers.retain(|sleeper| !Arc::ptr_eq(sleeper, &parker)));
 }
 
 fn deadline_of(job: &dyn Job) -> Tick {
@@ -57,11 +101,12 @@ type JobsById = BTreeMap<JobId, Arc<dyn Job>>;
 
 impl Tokens {
     pub(crate) fn add(&self, job: &Arc<dyn Job>) {
-        let (stopped, jobs) = &mut *self.0.lock();
-        if *stopped {
-            job.header().set(INTERRUPTED);
+        let mut tokens = self.0.lock();
+        tokens.1.insert(job.header().id, Arc::clone(job));
+        if tokens.0 {
+            drop(tokens);
+            interrupt(&**job);
         }
-        jobs.insert(job.header().id, Arc::clone(job));
     }
 
     /// Forgets a job that has left its thread. The caller still holds it, so this frees nothing.
@@ -75,9 +120,11 @@ impl Tokens {
 
     /// Sets the token of every job that is running, or will.
     pub(crate) fn stop(&self) {
-        let (stopped, jobs) = &mut *self.0.lock();
-        *stopped = true;
-        jobs.values().for_each(|job| interrupt(&**job));
+        let mut tokens = self.0.lock();
+        tokens.0 = true;
+        let jobs = std::mem::take(&mut tokens.1);
+        drop(tokens);
+        jobs.into_values().for_each(|job| interrupt(&*job));
     }
 }
 
@@ -118,9 +165,10 @@ impl CancellationToken {
     /// ```
     pub fn current() -> Self {
         let frame = current::innermost();
-        if let Some((job, Some(pool))) = &frame {
-            if !job.header().set_and_probe(TOKEN_TAKEN, TOKEN_TAKEN) {
-                pool.watch_token(job);
+        if let Some((job, pool)) = &frame {
+            let flags = if pool.is_some() { HAS_TOKEN | TOKEN_TAKEN } else { HAS_TOKEN };
+            if !job.header().set_and_probe(flags, TOKEN_TAKEN) {
+                pool.iter().for_each(|pool| pool.watch_token(job));
             }
         }
         let job = frame.map(|frame| frame.0);
@@ -141,6 +189,40 @@ impl CancellationToken {
     pub fn is_cancelled(&self) -> bool {
         self.job.as_ref().is_some_and(|job| job.header().has(INTERRUPTED))
             || (self.deadline != NEVER && self.deadline <= Clock::default().now())
+    }
+
+    /// A future that is ready once the token is set. It borrows nothing, works on any executor, and
+    /// is cancel-safe. If the job ends with its token unset, only its deadline can still set it.
+    ///
+    /// It is for async work that a job has started elsewhere, or blocks on. A [spawned
+    /// future](crate::ThreadPoolExecutor::spawn) need not await its own token: it is dropped instead.
+    ///
+    /// ```
+    /// let (started, has_started) = std::sync::mpsc::channel();
+    /// let job = offlane::spawn_blocking(move || {
+    ///     let cancelled = offlane::CancellationToken::current().cancelled();
+    ///     started.send(()).unwrap();
+    ///     futures::executor::block_on(cancelled);
+    ///     "stopped"
+    /// });
+    /// has_started.recv()?;
+    /// job.abort();
+    /// assert_eq!(job.blocking_join()?, "stopped");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn cancelled(&self) -> impl Future<Output = ()> + Send + Sync + use<> {
+        let token = self.clone();
+        async move {
+            let Some(job) = &token.job else { return std::future::pending().await };
+            let sleeper = Sleeper::new(&**job, token.deadline);
+            poll_fn(|cx| {
+                if !token.is_cancelled() {
+                    sleeper.register(cx.waker());
+                }
+                if token.is_cancelled() { Poll::Ready(()) } else { Poll::Pending }
+            })
+            .await
+        }
     }
 
     /// Sleeps for `span` and returns true, or returns false as soon as the token is set.

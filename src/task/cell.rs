@@ -10,9 +10,10 @@ use std::mem;
 use std::sync::Arc;
 use std::task::Waker;
 
+use super::cancellation::{CancellationToken, interrupt};
 use super::header::{
-    DETACHED, DONE, DROPS_ELSEWHERE, HAS_DEADLINE, NO_HOLD, POLLED, REFUSABLE, SUSPENDED, WATCHED,
-    WOKEN,
+    DETACHED, DONE, DROPS_ELSEWHERE, HAS_DEADLINE, HAS_TOKEN, NO_HOLD, POLLED, REFUSABLE,
+    SUSPENDED, WATCHED, WOKEN,
 };
 use super::job::Extras;
 use super::nesting::shallow;
@@ -129,6 +130,29 @@ impl<W: Work> Cell<W> {
         }
     }
 
+    /// `applies` is asked under the lock.
+    fn set_hold_if(&self, held: bool, applies: impl Fn() -> bool) {
+        let held = held && !self.header.has(NO_HOLD) && !current_pool(self).common().is_daemon;
+        let unheld = match &self.body.lock().stage {
+            Stage::Pending(.., runtime) if runtime.is_held() != held => runtime.unheld(),
+            _ => return,
+        };
+        let mut other = if held { unheld.held() } else { unheld };
+        match &mut self.body.lock().stage {
+            Stage::Pending(.., runtime) if applies() => mem::swap(runtime, &mut other),
+            _ => {}
+        };
+    }
+
+    /// Takes the work in order to drop it. If a part has run, others may be watching its token.
+    fn take_unfinished(&self) -> Option<(W, SubmitContext, Runtime)> {
+        let unfinished = self.take_work()?;
+        if W::CAN_YIELD && self.header.has(HAS_TOKEN) {
+            interrupt(self);
+        }
+        Some(unfinished)
+    }
+
     /// Names the pool that had the job last.
     pub(crate) fn error(&self, cause: Cause) -> JoinError {
         JoinError::new(self.header.id, &current_pool(self).common().name, cause)
@@ -236,22 +260,23 @@ impl<W: Work> Job for Cell<W> {
     }
 
     fn set_hold(&self, held: bool) {
-        let held = held && !self.header.has(NO_HOLD) && !current_pool(self).common().is_daemon;
-        let unheld = match &self.body.lock().stage {
-            Stage::Pending(.., runtime) if runtime.is_held() != held => runtime.unheld(),
-            _ => return,
-        };
-        let mut other = if held { unheld.held() } else { unheld };
-        if let Stage::Pending(.., runtime) = &mut self.body.lock().stage {
-            mem::swap(runtime, &mut other);
-        }
+        self.set_hold_if(held, || true);
+    }
+
+    fn hold_if_woken(&self) {
+        // A run clears the flag only after it has taken the work, so no hold outlasts its wake-up.
+        self.set_hold_if(true, || self.header.has(WOKEN));
     }
 
     fn run(&self, run: &RunContext<'_>) -> Ran {
         let (work, mut context, mut runtime) =
             self.take_work().expect("nobody else takes the work of a job that is being run");
         if W::CAN_YIELD {
-            self.header.clear(SUSPENDED | WOKEN);
+            let kept_token = self.header.clear_and_probe(SUSPENDED | WOKEN, HAS_TOKEN);
+            if kept_token {
+                // So that `shutdown_now` reaches it in this run too.
+                CancellationToken::current();
+            }
         }
         // A job that was delayed or suspended has no hold yet.
         let holds = || run.holds_runtime && !self.header.has(NO_HOLD);
@@ -268,6 +293,9 @@ impl<W: Work> Job for Cell<W> {
                 let runtime =
                     if ran == Ran::Yielded && holds() { call.runtime.held() } else { call.runtime };
                 self.body.lock().stage = Stage::Pending(rest, context, runtime);
+                if ran == Ran::Suspended && self.header.has(WOKEN) {
+                    self.hold_if_woken();
+                }
             }
             None => context.finish(),
         }
@@ -275,7 +303,7 @@ impl<W: Work> Job for Cell<W> {
     }
 
     fn discard(&self, cause: Cause) {
-        if let Some((work, context, runtime)) = self.take_work() {
+        if let Some((work, context, runtime)) = self.take_unfinished() {
             if mem::needs_drop::<W>() {
                 let mut call = Call { cell: self, work: Some(work), runtime: Runtime::default() };
                 runtime.enter_for(|| context.finish_unrun(|| call.fail(cause)));
@@ -289,7 +317,7 @@ impl<W: Work> Job for Cell<W> {
 
     #[cold]
     fn resolve_first(self: Arc<Self>, cause: Cause) -> Option<Box<dyn FnOnce()>> {
-        let (work, context, runtime) = self.take_work()?;
+        let (work, context, runtime) = self.take_unfinished()?;
         self.store(Stage::failed(cause));
         let wakeup = self.publish();
         let drop_work = move || {

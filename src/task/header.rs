@@ -46,6 +46,10 @@ pub(super) const ON_CALLER: u32 = 1 << 16;
 pub(super) const REFUSABLE: u32 = 1 << 24;
 /// Its pool is overloaded, so the next poll has to ask whether it is refused.
 pub(super) const UNJUDGED: u32 = 1 << 25;
+/// It has asked for its cancellation token in some run, and may have kept it.
+pub(super) const HAS_TOKEN: u32 = 1 << 17;
+/// It waits for whoever has its handle, so no caller may block on it.
+pub(super) const NEEDS_READER: u32 = 1 << 18;
 
 pub(crate) struct Header {
     flags: AtomicU32,
@@ -126,6 +130,11 @@ impl Header {
     /// Comes after a thread that will block has registered its waker.
     pub(crate) fn note_blocked_caller(&self) {
         self.clear(POLLED);
+    }
+
+    /// For a stream's job.
+    pub(crate) fn note_need_of_reader(&self) {
+        self.set(NEEDS_READER);
     }
 
     /// Whether it has been queued or has ended. Without the pool's lock, a no may be out of date.

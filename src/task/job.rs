@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::task::Waker;
 
@@ -12,7 +13,6 @@ use super::join_spin::JoinSpin;
 use super::run::{Ran, RunContext};
 use crate::base::clock::{Clock, Tick};
 use crate::base::contain::{Hook, contain};
-use crate::base::parker::Parker;
 use crate::base::slab::Slot;
 use crate::base::sync::Padded;
 use crate::model::{Cause, JoinError, Name, Options, Outcome};
@@ -33,6 +33,10 @@ pub(crate) trait Job: Send + Sync {
     /// Takes or gives up the hold on its runtime, while the work is in the cell. A job that is to
     /// hold nothing takes none.
     fn set_hold(&self, held: bool);
+
+    /// Takes the hold of a job that has suspended itself, if it has been woken since. Whoever wakes
+    /// it and whoever puts its work back both call this, and the later one finds both done.
+    fn hold_if_woken(&self);
 
     /// Runs the work and, if that ends, stores its result unpublished. Its hold lasts to the end of
     /// the caller's [`scope`](super::on_thread::scope).
@@ -84,8 +88,8 @@ impl Payload for Arc<dyn Job> {
 pub(crate) struct Extras {
     pub(super) moved_to: Option<Arc<dyn Scheduler>>,
     pub(super) deadline: Option<Tick>,
-    /// Threads that sleep until it is interrupted or woken.
-    pub(super) sleepers: Vec<Arc<Parker>>,
+    /// Threads and tasks that sleep until it is interrupted or woken.
+    pub(super) sleepers: BTreeMap<u64, Waker>,
 }
 
 /// The rest of publishing. It is user code, and can wait until the worker has let go of the cell,

@@ -2,11 +2,13 @@
 
 mod abort;
 mod abort_on_drop;
+mod alarm;
 mod async_runtime;
 mod cancellation;
 mod cell;
 mod context;
 pub(crate) mod current;
+mod future;
 mod handle;
 mod header;
 mod hold;
@@ -33,6 +35,7 @@ pub(crate) use async_runtime::with_budget;
 pub(crate) use cancellation::Tokens;
 pub(crate) use cell::Cell;
 pub(crate) use context::{ContextHook, SubmitContext, context_hook};
+pub(crate) use future::Polled;
 pub(crate) use header::Header;
 pub(crate) use hold::{ClockHold, Closer, Runtime, RuntimeId, on_thread};
 pub(crate) use job::{Common, Job, Scheduler, Wakeup, current_pool};

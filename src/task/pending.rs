@@ -52,6 +52,9 @@ impl PendingJob {
     /// goes to its handle. The pool's job hooks run too, unless it has terminated. A job whose
     /// [deadline](crate::JobBuilder::deadline) has passed gives `Expired` instead.
     ///
+    /// It blocks while a future waits. In async code, and for a stream, that could deadlock, so
+    /// there the first wait drops the future, and its handle gives `WouldDeadlock`.
+    ///
     /// ```
     /// let pool = offlane::Builder::single().build()?;
     /// let job = pool.job().delay(std::time::Duration::from_secs(3600)).submit(|| 42);

@@ -1,5 +1,6 @@
 //! What happens around a closure: its context, the hooks, and their panics.
 
+use super::async_runtime::without_own_budget;
 use super::header::ABORTED;
 use super::{Header, SubmitContext};
 use crate::base::clock::{Clock, Tick, duration};
@@ -91,7 +92,7 @@ impl RunContext<'_> {
         let before = self.hooks.and_then(|hooks| hooks.before.as_ref());
         let ran = before
             .map_or(Ok(()), |hook| catch(|| hook(&info())))
-            .and_then(|()| task.call())
+            .and_then(|()| without_own_budget(|| task.call()))
             .unwrap_or_else(|payload| self.panicked(header, task, payload));
         if let Some(hook) = self.hooks.and_then(|hooks| hooks.after.as_ref()) {
             let panicked = ran == Ran::Done(Outcome::Panicked);

@@ -14,7 +14,6 @@ pub(crate) enum Progress<T, W> {
     /// Call it again after the jobs that are waiting.
     Yield(W),
     /// Call it again once it has been [woken](super::suspension::wake).
-    #[allow(dead_code, reason = "for futures")]
     Suspend(W),
 }
 

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use super::Closer;
+use crate::base::contain::contain;
+use crate::base::sync::Padded;
 
 /// A spent closer's last thread may still be in a `thread_local!` destructor, so this many are kept.
 const RECENT_CLOSERS: usize = 64;
@@ -22,12 +25,16 @@ struct State {
     closers: Vec<(u64, Box<dyn Closer>)>,
     watchers: BTreeMap<u64, Waker>,
     last_watcher: u64,
+    /// Futures on pools, which its timers and sockets must outlast.
+    tasks: usize,
 }
 
 #[derive(Default)]
 pub(super) struct ExitState {
     state: Mutex<State>,
     changed: Condvar,
+    /// `is_ending`, for each poll of a future to read.
+    end_has_come: Padded<AtomicBool>,
 }
 
 impl ExitState {
@@ -67,12 +74,28 @@ impl ExitState {
         self.lock().is_ending
     }
 
-    /// Returns the watchers to wake.
-    pub(super) fn begin_ending(&self) -> BTreeMap<u64, Waker> {
+    /// The same without the lock, so a no may be out of date.
+    pub(super) fn end_has_come(&self) -> bool {
+        self.end_has_come.load(Ordering::Acquire)
+    }
+
+    /// Wakes the watchers.
+    pub(super) fn begin_ending(&self) {
         let mut state = self.lock();
         state.is_ending = true;
+        self.end_has_come.store(true, Ordering::Release);
         self.changed.notify_all();
-        mem::take(&mut state.watchers)
+        let watchers = mem::take(&mut state.watchers);
+        drop(state);
+        watchers.into_values().for_each(|waker| _ = contain(|| waker.wake()));
+    }
+
+    pub(super) fn has_tasks(&self) -> bool {
+        self.lock().tasks > 0
+    }
+
+    pub(super) fn wait_for_tasks(&self, limit: Duration) {
+        drop(self.changed.wait_timeout_while(self.lock(), limit, |state| state.tasks > 0));
     }
 
     /// Waits up to `limit` for the last hold to go, or for the runtime to begin ending.
@@ -114,20 +137,22 @@ impl ExitState {
         drop((state, spent));
     }
 
-    /// Gives the waker back if the runtime is ending.
-    pub(super) fn add_watcher(&self, waker: Waker) -> Result<u64, Waker> {
+    /// Returns the watcher's key, and gives the waker back if the runtime is ending.
+    pub(super) fn add_watcher(&self, waker: Waker, is_task: bool) -> (u64, Option<Waker>) {
         let mut state = self.lock();
-        if state.is_ending {
-            return Err(waker);
-        }
+        state.tasks += usize::from(is_task);
         state.last_watcher += 1;
         let key = state.last_watcher;
-        state.watchers.insert(key, waker);
-        Ok(key)
+        (key, if state.is_ending { Some(waker) } else { state.watchers.insert(key, waker) })
     }
 
-    pub(super) fn remove_watcher(&self, key: u64) -> Option<Waker> {
-        self.lock().watchers.remove(&key)
+    pub(super) fn remove_watcher(&self, key: u64, is_task: bool) -> Option<Waker> {
+        let mut state = self.lock();
+        state.tasks -= usize::from(is_task);
+        if state.is_ending && state.tasks == 0 {
+            self.changed.notify_all();
+        }
+        state.watchers.remove(&key)
     }
 
     pub(super) fn note_spare_thread(&self) {

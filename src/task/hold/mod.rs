@@ -23,6 +23,6 @@ mod runtime;
 pub(crate) use clock_hold::ClockHold;
 pub(crate) use closer::Closer;
 #[cfg(not(feature = "tokio"))]
-pub(crate) use no_runtime::{ClockHold, Runtime, RuntimeId};
+pub(crate) use no_runtime::{ClockHold, EndWatch, Runtime, RuntimeId};
 #[cfg(feature = "tokio")]
-pub(crate) use runtime::{Runtime, RuntimeId};
+pub(crate) use runtime::{EndWatch, Runtime, RuntimeId};

@@ -1,5 +1,6 @@
 //! Without the feature `tokio`, no job has a runtime.
 
+use std::task::Waker;
 use std::time::Instant;
 
 use super::Closer;
@@ -52,6 +53,30 @@ impl Runtime {
     }
 
     pub(crate) fn close_at_end(&self, _key: u64, _make: impl FnOnce() -> Box<dyn Closer>) {}
+
+    pub(crate) fn can_pause(&self) -> bool {
+        false
+    }
+
+    pub(crate) fn is_ending(&self) -> bool {
+        false
+    }
+
+    pub(crate) fn watch_end(&self, _waker: Waker) -> EndWatch {
+        EndWatch
+    }
+
+    pub(crate) fn add_task(&self, _abort: Waker) -> EndWatch {
+        EndWatch
+    }
+}
+
+pub(crate) struct EndWatch;
+
+impl EndWatch {
+    pub(crate) fn has_come(&self) -> bool {
+        false
+    }
 }
 
 pub(crate) struct ClockHold;

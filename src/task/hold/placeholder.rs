@@ -4,6 +4,7 @@
 //! run even with `max_blocking_threads(1)`. A turn is long only if tokio has another thread.
 
 use std::cell::OnceCell;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -109,6 +110,20 @@ impl Placeholder {
         placeholder.close(WORKER_LIMIT, WORKER_LIMIT);
     }
 
+    /// How long the thread that drops a runtime's tasks waits for polls that are under way on pools.
+    /// tokio stops its timers next. It is limited, since a poll may be blocked on another task.
+    pub(super) fn limit_for_polls(handle: &Handle) -> Duration {
+        // With one thread this is the caller of `shutdown_timeout`, which closes the blocking pool first.
+        let is_closed = || {
+            let probe = Arc::new(AtomicBool::new(false));
+            let has_run = Arc::clone(&probe);
+            contain(|| drop(handle.spawn_blocking(move || has_run.store(true, Ordering::Relaxed))));
+            Arc::into_inner(probe).is_some_and(|has_run| !has_run.into_inner())
+        };
+        let is_hurried = handle.runtime_flavor() == RuntimeFlavor::CurrentThread && is_closed();
+        if is_hurried { BRIEF_LIMIT } else { WORKER_LIMIT }
+    }
+
     /// Comes back if tokio refuses it.
     fn enqueue(self) -> Result<(), Self> {
         let handle = self.handle.clone();
@@ -156,7 +171,10 @@ impl Placeholder {
 
     fn finish(mut self) {
         self.own_hold = None;
-        if !self.is_current_thread() {
+        if self.is_current_thread() {
+            // Its `shutdown_timeout` drops tasks only after this wait, which a busy future would use up.
+            self.state.begin_ending();
+        } else {
             self.let_tasks_drop();
         }
         self.close(Duration::MAX, CLOSING_LIMIT);

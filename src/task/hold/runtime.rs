@@ -12,7 +12,7 @@ use tokio::runtime::{Handle, Id, RuntimeFlavor};
 use super::exit_state::ExitState;
 use super::placeholder::Placeholder;
 use super::{Closer, clock};
-use crate::base::contain::{Contained, contain, drop_contained};
+use crate::base::contain::{Contained, drop_contained};
 use crate::task::current;
 
 /// A runtime, or none. A clone of a hold is a hold.
@@ -158,8 +158,9 @@ impl Drop for Sentinel {
         // It brings a placeholder if tokio still takes one, and keeps that until the watchers have
         // taken their own holds.
         let hold = self.link.hold();
-        for waker in exit.begin_ending().into_values() {
-            contain(|| waker.wake());
+        exit.begin_ending();
+        if self.is_spawned.load(Ordering::Acquire) && exit.has_tasks() {
+            exit.wait_for_tasks(Placeholder::limit_for_polls(handle));
         }
         let has_placeholder = exit.has_placeholder();
         drop(hold);
@@ -237,8 +238,13 @@ impl Runtime {
         }
     }
 
+    /// Only a current-thread runtime's clock can be paused.
+    pub(crate) fn can_pause(&self) -> bool {
+        let flavor = self.0.as_ref().map(|link| link.shared().handle.runtime_flavor());
+        flavor == Some(RuntimeFlavor::CurrentThread)
+    }
+
     /// Whether tokio has begun to drop the runtime's tasks.
-    #[allow(dead_code, reason = "for futures")]
     pub(crate) fn is_ending(&self) -> bool {
         self.0.as_ref().is_some_and(|link| link.shared().exit.is_ending())
     }
@@ -256,21 +262,42 @@ impl Runtime {
     /// Wakes `waker` once the runtime [is ending](Self::is_ending), or now if it is, unless the watch
     /// has been dropped. The wake must not block. The end waits for a hold that it takes.
     pub(crate) fn watch_end(&self, waker: Waker) -> EndWatch {
-        EndWatch(self.0.as_ref().and_then(|link| {
+        self.watch(waker, false)
+    }
+
+    /// The same for a future. Its timers and sockets last until the watch is dropped, if that is soon.
+    pub(crate) fn add_task(&self, abort: Waker) -> EndWatch {
+        self.watch(abort, true)
+    }
+
+    fn watch(&self, waker: Waker, is_task: bool) -> EndWatch {
+        let watcher = self.0.as_ref().map(|link| {
             let exit = &link.shared().exit;
-            let key = exit.add_watcher(waker).map_err(Waker::wake).ok()?;
-            Some((Arc::clone(exit), key))
-        }))
+            let (key, late) = exit.add_watcher(waker, is_task);
+            late.into_iter().for_each(Waker::wake);
+            (Arc::clone(exit), key)
+        });
+        EndWatch { watcher, is_task }
     }
 }
 
 #[must_use = "dropping it ends the watch"]
-pub(crate) struct EndWatch(Option<(Arc<ExitState>, u64)>);
+pub(crate) struct EndWatch {
+    watcher: Option<(Arc<ExitState>, u64)>,
+    is_task: bool,
+}
+
+impl EndWatch {
+    /// Whether its waker has been woken, or is about to be.
+    pub(crate) fn has_come(&self) -> bool {
+        self.watcher.as_ref().is_some_and(|(exit, _)| exit.end_has_come())
+    }
+}
 
 impl Drop for EndWatch {
     fn drop(&mut self) {
-        if let Some((exit, key)) = &self.0 {
-            drop_contained(exit.remove_watcher(*key));
+        if let Some((exit, key)) = &self.watcher {
+            drop_contained(exit.remove_watcher(*key, self.is_task));
         }
     }
 }
