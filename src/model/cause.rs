@@ -116,6 +116,10 @@ impl Cause {
                     ErrorKind::Expired => {
                         write!(f, "{pool} stopped the {what} part-way, at its deadline")
                     }
+                    ErrorKind::WouldDeadlock => {
+                        write!(f, "{pool} stopped the {what} part-way: it had to wait, and ")?;
+                        write!(f, "blocking the caller of PendingJob::run could deadlock")
+                    }
                     _ => {
                         write!(f, "{pool} stopped the {what} part-way: it could not start a thread")
                     }

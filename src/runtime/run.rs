@@ -95,7 +95,10 @@ impl Pool {
             if !on_thread::scope(run_until_suspended) {
                 return;
             }
-            park_until_woken(&**job, self.clock(), options.deadline);
+            if let Err(cause) = park_until_woken(&**job, self.clock(), options.deadline) {
+                too_late = cause.part_way();
+                break;
+            }
             too_late = too_late.part_way();
         }
         leave();
