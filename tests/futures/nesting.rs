@@ -1,0 +1,104 @@
+//! Futures and jobs of one pool that wait for each other, on one thread.
+
+use std::time::Duration;
+
+use futures::{FutureExt, StreamExt, future::BoxFuture, stream};
+use offlane::{Builder, ThreadPoolExecutor};
+
+use crate::fixtures::{Remote, close, single, yield_once};
+use crate::support::{HOUR, wait_until, watchdog, watchdog_async};
+
+#[test]
+fn futures_that_fill_the_pool_can_use_its_jobs() {
+    watchdog_async(async {
+        let pool = Builder::single().queue_capacity(1).max_futures(50).build().unwrap();
+        let spawn = |number: usize| {
+            let inner = pool.clone();
+            pool.job().wait_for_room().spawn(async move {
+                #[cfg(feature = "fs")]
+                assert!(inner.fs().metadata(".").await.unwrap().is_dir());
+                let ones = inner.iter(0..3).count().await;
+                inner.submit_wait(move || number + ones).await.unwrap()
+            })
+        };
+        let numbers = futures::future::try_join_all((0..200).map(spawn)).await.unwrap();
+        assert!(numbers.into_iter().eq(3..203));
+        close(&pool);
+    });
+}
+
+#[test]
+fn a_future_awaits_futures_and_streams_of_its_own_pool() {
+    fn depth(pool: ThreadPoolExecutor, left: usize) -> BoxFuture<'static, usize> {
+        async move {
+            match left {
+                0 => pool.stream(stream::iter(0..100)).count().await,
+                _ => 1 + pool.spawn(depth(pool.clone(), left - 1)).await.unwrap(),
+            }
+        }
+        .boxed()
+    }
+    watchdog(|| {
+        let pool = single();
+        assert_eq!(pool.spawn(depth(pool.clone(), 5000)).blocking_join().unwrap(), 5100);
+    });
+}
+
+#[test]
+fn a_job_joins_a_future_that_waits_for_the_outside() {
+    watchdog(|| {
+        let (pool, remote) = (single(), Remote::default());
+        let (inner, waits) = (pool.clone(), remote.future());
+        let future = async { (yield_once().await, waits.await, 42).2 };
+        let outer = pool.submit(move || inner.spawn(future).blocking_join());
+        wait_until("it is polled", || remote.polls.get() == 1);
+        remote.finish();
+        assert_eq!(outer.blocking_join().unwrap().unwrap(), 42);
+        close(&pool);
+    });
+}
+
+#[test]
+fn a_job_joins_a_future_that_awaits_another_job() {
+    watchdog(|| {
+        let pool = single();
+        let (middle, inner) = (pool.clone(), pool.clone());
+        let future = async move { inner.submit(|| 42).await.unwrap() };
+        let outer = pool.submit(move || middle.spawn(future).blocking_join());
+        assert_eq!(outer.blocking_join().unwrap().unwrap(), 42);
+        assert!(pool.blocking_shutdown_and_wait(HOUR, Duration::ZERO).unwrap().drained);
+    });
+}
+
+#[test]
+fn a_poll_joins_a_job_that_blocks_on_tokio() {
+    watchdog_async(async {
+        let pool = single();
+        let (inner, (sender, mut receiver)) =
+            (pool.clone(), tokio::sync::mpsc::unbounded_channel());
+        (0..1000).for_each(|number| sender.send(number).unwrap());
+        drop(sender);
+        let job = move || {
+            let first = receiver.blocking_recv();
+            let rest =
+                futures::executor::block_on_stream(stream::poll_fn(|cx| receiver.poll_recv(cx)));
+            (first, rest.count())
+        };
+        let outer = pool.spawn(async move { inner.submit(job).blocking_join() });
+        assert_eq!(outer.await.unwrap().unwrap(), (Some(0), 999));
+    });
+}
+
+#[test]
+fn a_long_chain_of_futures_that_abort_each_other_needs_little_stack() {
+    watchdog(|| {
+        let pool = Builder::single().queue_capacity(10_000).build().unwrap();
+        let mut head = pool.spawn(std::future::pending::<()>()).abort_on_drop();
+        for _ in 1..10_000 {
+            head = pool.spawn(head.map(drop)).abort_on_drop();
+        }
+        crate::fixtures::wait_for_suspended(&pool, 10_000);
+        drop(head);
+        assert_eq!(close(&pool).aborted, 10_000);
+    });
+}
