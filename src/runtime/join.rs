@@ -64,6 +64,9 @@ impl Pool {
             if job.header().is_done() {
                 return true;
             }
+            if retry_at != 0 && job.can_yield() && self.run_awaited(worker, job) {
+                continue;
+            }
             // Recorded only while parked: a job that runs inline makes records of its own.
             let own =
                 Vec::from_iter(self.shared.lock().running.on(worker).iter().map(|job| job.id));
@@ -73,6 +76,16 @@ impl Pool {
             self.park_until_done(&**job, retry_at);
             self.shared.joins.end(&own);
         }
+    }
+
+    /// A joined future may await jobs that have no other thread either. Returns whether any ran here.
+    fn run_awaited(&self, worker: WorkerId, future: &Queued) -> bool {
+        let run = |job: &&Queued| {
+            let pool = current_pool(&***job);
+            let pool = Self::of(&**pool);
+            pool.shared.id == self.shared.id && pool.try_inline(worker, job).0 == 0
+        };
+        task::awaited_by(future).iter().filter(run).count() > 0
     }
 
     fn park_until_done(&self, job: &dyn Job, deadline: Tick) {

@@ -95,7 +95,10 @@ impl Pool {
             if !on_thread::scope(run_until_suspended) {
                 return;
             }
-            if let Err(cause) = park_until_woken(&**job, self.clock(), options.deadline) {
+            host.iter().for_each(|host| task::watch_token(job, &**host));
+            let woken = park_until_woken(&**job, self.clock(), options.deadline);
+            host.iter().for_each(|host| Self::of(&**host).tokens.remove(job.header()));
+            if let Err(cause) = woken {
                 too_late = cause.part_way();
                 break;
             }

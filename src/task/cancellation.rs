@@ -10,7 +10,7 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use super::header::{HAS_DEADLINE, HAS_TOKEN, INTERRUPTED, TOKEN_TAKEN};
-use super::{Header, Job, alarm, current};
+use super::{Header, Job, Scheduler, alarm, current};
 use crate::base::clock::{Clock, NEVER, Tick};
 use crate::base::contain::{contain, drop_contained};
 use crate::base::parker::Parker;
@@ -92,6 +92,13 @@ fn deadline_of(job: &dyn Job) -> Tick {
     deadline.unwrap_or(NEVER)
 }
 
+/// Has the `shutdown_now` of `host` set the token, until the job leaves its thread.
+pub(crate) fn watch_token(job: &Arc<dyn Job>, host: &dyn Scheduler) {
+    if !job.header().set_and_probe(TOKEN_TAKEN, TOKEN_TAKEN) {
+        host.watch_token(job);
+    }
+}
+
 /// The running jobs that have asked for their token, for `shutdown_now` to reach.
 /// The flag says that it has been called.
 #[derive(Default)]
@@ -102,11 +109,11 @@ type JobsById = BTreeMap<JobId, Arc<dyn Job>>;
 impl Tokens {
     pub(crate) fn add(&self, job: &Arc<dyn Job>) {
         let mut tokens = self.0.lock();
-        tokens.1.insert(job.header().id, Arc::clone(job));
         if tokens.0 {
             drop(tokens);
-            interrupt(&**job);
+            return interrupt(&**job);
         }
+        tokens.1.insert(job.header().id, Arc::clone(job));
     }
 
     /// Forgets a job that has left its thread. The caller still holds it, so this frees nothing.
@@ -166,10 +173,8 @@ impl CancellationToken {
     pub fn current() -> Self {
         let frame = current::innermost();
         if let Some((job, pool)) = &frame {
-            let flags = if pool.is_some() { HAS_TOKEN | TOKEN_TAKEN } else { HAS_TOKEN };
-            if !job.header().set_and_probe(flags, TOKEN_TAKEN) {
-                pool.iter().for_each(|pool| pool.watch_token(job));
-            }
+            job.header().set(HAS_TOKEN);
+            pool.iter().for_each(|pool| watch_token(job, &**pool));
         }
         let job = frame.map(|frame| frame.0);
         Self { deadline: job.as_deref().map_or(NEVER, deadline_of), job }

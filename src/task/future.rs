@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Context, Poll, Wake, Waker};
 
 use super::async_runtime::with_new_budget;
+use super::awaited::noting_awaited;
 use super::hold::EndWatch;
 use super::suspension::wake;
 use super::{Job, JoinHandle, Progress, Runtime, Work, withdraw};
@@ -96,7 +97,7 @@ impl<T: Send + 'static> Work for Polled<T> {
         }
         let mut cx = Context::from_waker(&self.waker);
         let poll = || self.future.as_mut().poll(&mut cx).map(Box::new);
-        let result = match catch(|| with_new_budget(poll)) {
+        let result = match noting_awaited(|| catch(|| with_new_budget(poll))) {
             Ok(Poll::Pending) => return Progress::Suspend(self),
             // The poll has outlasted the time for which the end waits.
             Err(panic) if self.end.has_come() && is_of_dead_timer(&panic) => {

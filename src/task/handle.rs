@@ -6,6 +6,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
+use super::awaited::note_awaited;
 use super::cell::Join;
 use super::header::{DETACHED, QUICK, UNJUDGED};
 use super::{AbortHandle, Cell, Header, Job, Work, current_pool, with_budget, withdraw};
@@ -56,6 +57,7 @@ impl<T> JoinHandle<T> {
         if self.is_finished() || self.cell.register(waker) {
             Poll::Ready(())
         } else {
+            note_awaited(|| self.job());
             Poll::Pending
         }
     }

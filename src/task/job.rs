@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::Waker;
 
 use super::context::ContextHook;
@@ -15,7 +15,7 @@ use crate::base::clock::{Clock, Tick};
 use crate::base::contain::{Hook, contain};
 use crate::base::slab::Slot;
 use crate::base::sync::Padded;
-use crate::model::{Cause, JoinError, Name, Options, Outcome};
+use crate::model::{Cause, JobId, JoinError, Name, Options, Outcome};
 use crate::sched::Payload;
 
 pub(crate) trait Job: Send + Sync {
@@ -90,7 +90,11 @@ pub(crate) struct Extras {
     pub(super) deadline: Option<Tick>,
     /// Threads and tasks that sleep until it is interrupted or woken.
     pub(super) sleepers: BTreeMap<u64, Waker>,
+    pub(super) awaited: Option<Box<Awaited>>,
 }
+
+/// The jobs that a future has awaited, and at what count those that are gone are next swept out.
+type Awaited = (BTreeMap<JobId, Weak<dyn Job>>, usize);
 
 /// The rest of publishing. It is user code, and can wait until the worker has let go of the cell,
 /// so that the handle's thread frees it.

@@ -4,6 +4,7 @@ mod abort;
 mod abort_on_drop;
 mod alarm;
 mod async_runtime;
+mod awaited;
 mod cancellation;
 mod cell;
 mod context;
@@ -32,7 +33,8 @@ pub use pending::PendingJob;
 
 pub(crate) use abort::{Abortable, withdraw};
 pub(crate) use async_runtime::with_budget;
-pub(crate) use cancellation::Tokens;
+pub(crate) use awaited::awaited_by;
+pub(crate) use cancellation::{Tokens, watch_token};
 pub(crate) use cell::Cell;
 pub(crate) use context::{ContextHook, SubmitContext, context_hook};
 pub(crate) use future::Polled;

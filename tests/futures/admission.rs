@@ -149,9 +149,8 @@ fn running_one_that_was_given_back_blocks_until_it_ends_or_is_aborted() {
 fn shutdown_now_stops_one_that_a_job_is_running() {
     watchdog(|| {
         let (remote, host) = (Remote::default(), single());
-        let takes_token = || drop(offlane::CancellationToken::current());
         let (pending, handle) = given_back(|pool| pool.spawn(remote.future()));
-        host.execute(move || (takes_token(), pending.run()).1).unwrap();
+        host.execute(move || pending.run()).unwrap();
         wait_until("it is polled", || remote.polls.get() == 1);
         host.shutdown_now();
         assert_eq!(error_kind(handle), ErrorKind::ShutDown);

@@ -1,12 +1,10 @@
 //! Futures and jobs of one pool that wait for each other, on one thread.
 
-use std::time::Duration;
-
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream};
 use offlane::{Builder, ThreadPoolExecutor};
 
 use crate::fixtures::{Remote, close, single, yield_once};
-use crate::support::{HOUR, wait_until, watchdog, watchdog_async};
+use crate::support::{Counter, wait_until, watchdog, watchdog_async};
 
 #[test]
 fn futures_that_fill_the_pool_can_use_its_jobs() {
@@ -59,14 +57,27 @@ fn a_job_joins_a_future_that_waits_for_the_outside() {
 }
 
 #[test]
-fn a_job_joins_a_future_that_awaits_another_job() {
+fn a_job_that_joins_a_future_runs_what_that_awaits_and_nothing_else() {
     watchdog(|| {
-        let pool = single();
-        let (middle, inner) = (pool.clone(), pool.clone());
-        let future = async move { inner.submit(|| 42).await.unwrap() };
-        let outer = pool.submit(move || middle.spawn(future).blocking_join());
-        assert_eq!(outer.blocking_join().unwrap().unwrap(), 42);
-        assert!(pool.blocking_shutdown_and_wait(HOUR, Duration::ZERO).unwrap().drained);
+        let (pool, others) = (single(), Counter::new());
+        let (inner, lane) = (pool.clone(), pool.lane("inner").build().unwrap());
+        let (other, seen) = (others.job(), others.clone());
+        let outer = pool.submit(move || {
+            inner.execute(other).unwrap();
+            let earlier = inner.submit(|| 1);
+            let nested = inner.spawn(lane.submit_wait(|| 2));
+            let many = futures::future::try_join_all((0..100).map(|_| inner.submit(|| 1)));
+            let items = inner.stream(stream::iter(0..30));
+            let future = inner.spawn(async move {
+                #[cfg(feature = "fs")]
+                lane.fs().metadata(".").await.unwrap();
+                let sum = earlier.await.unwrap() + nested.await.unwrap().unwrap();
+                sum + many.await.unwrap().len() + items.count().await
+            });
+            (future.blocking_join().unwrap(), seen.get())
+        });
+        assert_eq!(outer.blocking_join().unwrap(), (133, 0));
+        close(&pool);
     });
 }
 
