@@ -186,7 +186,7 @@ pub fn balanced_stats(pool: &ThreadPoolExecutor) -> Stats {
     let stats = pool.stats();
     assert_eq!(
         stats.submitted,
-        (stats.queued + stats.running) as u64 + stats.finished(),
+        (stats.queued + stats.running + stats.suspended) as u64 + stats.finished(),
         "{stats}"
     );
     stats
