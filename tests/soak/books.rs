@@ -136,6 +136,11 @@ impl Receipt {
         }
     }
 
+    /// Whether the job has been dropped, having run or not.
+    pub fn is_settled(&self) -> bool {
+        self.0.drops.load(SeqCst) == 1
+    }
+
     pub fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }

@@ -18,6 +18,7 @@ mod bridges;
 mod drivers;
 #[cfg(feature = "fs")]
 mod files;
+mod futures;
 mod plain;
 mod process;
 mod random;
@@ -82,6 +83,7 @@ fn nothing_hangs_leaks_or_is_lost_under_every_operation_at_once() {
     if !settings.limited {
         let span = (start.elapsed() / 2).min(LONGEST_PART);
         sharing::soak(settings, span);
+        watchdog(move || futures::a_crowd_waits_while_others_work(settings));
         steady::memory_stays_flat(settings, span);
     }
 

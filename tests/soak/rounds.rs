@@ -76,6 +76,7 @@ impl Round {
         };
         let builder = builder
             .max_running_per_key(random.pick(&[1, 2, usize::MAX]))
+            .max_futures(random.pick(&[1, 16, 10_000]))
             .max_bytes(random.pick(&[100, 10_000, usize::MAX]));
         (Arc::new(Self { pool: builder.build().unwrap(), books }), terminated)
     }
@@ -162,7 +163,7 @@ impl Round {
         drop(self.pool.wait_on_drop(HOUR));
         let stats = terminate(&self.pool);
         let levels = [stats.threads, stats.running, stats.queued, stats.reserved, stats.waiters];
-        assert_eq!((levels, stats.keys, stats.bytes), ([0; 5], 0, 0), "{stats}");
+        assert_eq!((levels, stats.keys, stats.bytes, stats.futures), ([0; 5], 0, 0, 0), "{stats}");
         stats
     }
 }

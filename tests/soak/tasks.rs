@@ -33,6 +33,7 @@ pub async fn operate(round: &Round, random: &mut Random) {
         9 | 10 => stalls::stop_polling(round, random).await,
         #[cfg(feature = "tower")]
         11 => serve(round, random).await,
+        12 | 13 => crate::futures::operate(round, random).await,
         _ => {
             for (handle, receipt) in burst(round, random) {
                 receipt.check(handle.await);

@@ -8,6 +8,7 @@
 mod adapters;
 #[cfg(feature = "fs")]
 mod bridges;
+mod futures;
 mod hazards;
 mod matrix;
 mod plan;
