@@ -6,7 +6,8 @@ use std::time::{Duration, SystemTime};
 
 use futures_core::Stream;
 use offlane::fs::{self, DirBuilder, DirEntry, File, FileTimes, Fs, OpenOptions, ReadDir};
-use offlane::{Iter, JobSet, MapStream, Periodic, Reader, ThreadPoolExecutor, Writer};
+use offlane::{CancellationToken, Iter, JobSet, MapStream, Periodic, PoolStream};
+use offlane::{Reader, ThreadPoolExecutor, Writer};
 
 fn send(_: impl Future + Send) {}
 
@@ -27,6 +28,11 @@ pub fn periodic<T: Send + 'static>(mut periodic: Periodic<T>) {
 }
 
 pub fn stream<S: Stream + Unpin, F, T>(stream: MapStream<S, F, T>) -> impl Unpin {
+    stream
+}
+
+pub fn futures<T: Send + 'static>(token: CancellationToken, stream: PoolStream<T>) -> impl Send + Unpin {
+    send(token.cancelled());
     stream
 }
 

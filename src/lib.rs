@@ -120,6 +120,8 @@ mod manual {
     struct ConfigFiles;
     #[doc = include_str!("../docs/files.md")]
     struct Files;
+    #[doc = include_str!("../docs/futures.md")]
+    struct Futures;
     #[doc = include_str!("../docs/jdk.md")]
     struct Jdk;
     #[doc = include_str!("../docs/migration.md")]
