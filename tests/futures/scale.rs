@@ -3,8 +3,8 @@
 use futures::channel::oneshot;
 use offlane::{Builder, ErrorKind, JoinHandle, ThreadPoolExecutor};
 
-use crate::fixtures::{close, wait_for_suspended};
-use crate::support::{error_kind, watchdog};
+use crate::fixtures::close;
+use crate::support::{error_kind, wait_until, watchdog};
 
 const MANY: usize = 100_000;
 
@@ -17,7 +17,7 @@ fn crowd() -> (ThreadPoolExecutor, Vec<oneshot::Sender<usize>>, Vec<JoinHandle<u
         (sender, job.spawn(async { receiver.await.unwrap() }))
     };
     let (senders, handles) = (0..MANY).map(spawn).unzip();
-    wait_for_suspended(&pool, MANY);
+    wait_until("all have been polled", || pool.stats().suspended == MANY);
     assert_eq!(error_kind(pool.spawn(async {})), ErrorKind::QueueFull);
     pool.submit(|| ()).blocking_join().unwrap();
     (pool, senders, handles)

@@ -14,10 +14,8 @@ use crate::random::Random;
 use crate::rounds::Round;
 use crate::support::{runtime, terminate, wait_until};
 
-const CROWD: usize = 100_000;
-
 /// For a suspended future with its handle, its channel and the soak's own record.
-const MOST_BYTES_EACH: usize = 1500;
+const MOST_BYTES_EACH: usize = 1000;
 
 pub async fn operate(round: &Round, random: &mut Random) {
     if random.one_in(3) {
@@ -78,22 +76,23 @@ async fn read_a_stream(round: &Round, random: &mut Random) {
     assert!(items.next().await.is_none_or(|last| last.is_err()), "an item too many");
 }
 
-/// Futures come and go beside 100,000 suspended ones. A third of those are then woken, a third are
-/// aborted, and the rest end with their runtime or their pool.
+/// Futures come and go beside 100,000 suspended ones, or a tenth of that in the shortest run. A
+/// third of those are then woken, a third are aborted, and the rest end with their runtime or pool.
 pub fn a_crowd_waits_while_others_work(settings: Settings) {
-    let pool = Builder::fixed(3).queue_capacity(256).max_futures(CROWD + 64).build().unwrap();
+    let size = if settings.seconds > 1 || settings.jobs.is_some() { 100_000 } else { 10_000 };
+    let pool = Builder::fixed(3).queue_capacity(256).max_futures(size + 64).build().unwrap();
     let round = Round { pool: pool.clone(), books: Books::new(3) };
     let (runtime, mut random, before) = (runtime(), Random::new(settings.seed), bytes_in_use());
     let entered = runtime.enter();
-    let crowd = Vec::from_iter((0..CROWD).map(|number| {
+    let crowd = Vec::from_iter((0..size).map(|number| {
         let ((job, receipt), (signal, signalled)) = (round.job(&mut random), oneshot::channel());
         let options = pool.job().key(number % 1000).wait_for_room();
         (signal, options.spawn(async { signalled.await.map(|()| job.run()).unwrap() }), receipt)
     }));
     drop(entered);
-    wait_until("all are suspended", || pool.stats().suspended == CROWD);
-    let each = (bytes_in_use() - before) / CROWD;
-    println!("{CROWD} suspended futures: {each} bytes each");
+    wait_until("all are suspended", || pool.stats().suspended == size);
+    let each = (bytes_in_use() - before) / size;
+    println!("{size} suspended futures: {each} bytes each");
     assert!(each < MOST_BYTES_EACH);
 
     runtime.block_on(join_all((0..4).map(async |task| {
