@@ -14,7 +14,7 @@ use super::support::{
 use crate::ErrorKind::{Aborted, ShutDown};
 use crate::{Builder, JoinError, Schedule};
 
-struct Items(std::ops::Range<u32>);
+pub(super) struct Items(pub(super) std::ops::Range<u32>);
 
 impl Stream for Items {
     type Item = u32;
@@ -24,7 +24,9 @@ impl Stream for Items {
     }
 }
 
-fn read_all<T>(mut results: impl Stream<Item = Result<T, JoinError>> + Unpin) -> Vec<Outcome> {
+pub(super) fn read_all<T>(
+    mut results: impl Stream<Item = Result<T, JoinError>> + Unpin,
+) -> Vec<Outcome> {
     let mut next = || block_on(poll_fn(|cx| Pin::new(&mut results).poll_next(cx)));
     std::iter::from_fn(&mut next).map(outcome).collect()
 }

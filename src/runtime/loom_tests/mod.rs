@@ -6,6 +6,7 @@
 mod aborting;
 mod adapters;
 mod completion;
+mod futures;
 mod intake;
 mod sharing;
 mod spawning;
