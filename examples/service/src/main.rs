@@ -9,6 +9,7 @@ mod files;
 mod notes;
 mod observe;
 mod pools;
+mod reports;
 mod users;
 
 use std::net::Ipv4Addr;
@@ -88,6 +89,7 @@ fn router(app: Arc<App>) -> Router {
         .route("/notes", post(notes::add))
         .route("/notes/{id}", get(notes::read))
         .route("/files/{name}", get(files::download).put(files::upload))
+        .route("/reports/{rows}", get(reports::download))
         // These use no pool, so they answer when every pool is full.
         .route("/health", get("ok\n"))
         .route("/metrics", get(observe::metrics))

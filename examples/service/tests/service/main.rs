@@ -7,6 +7,7 @@ mod http;
 mod observe;
 mod overload;
 mod reload;
+mod reports;
 mod routes;
 mod shutdown;
 mod start_up;
