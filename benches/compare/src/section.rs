@@ -18,6 +18,8 @@ pub enum Section {
     Overload,
     /// An async handler's answer time beside a full CPU pool
     EventLoop,
+    /// Futures and streams on a pool, beside a second tokio runtime
+    Futures,
     /// `offlane::fs` beside `tokio::fs`, `async-fs` and std
     Files,
     /// `map` beside rayon's `par_iter`

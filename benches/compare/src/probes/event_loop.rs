@@ -50,9 +50,6 @@ impl Trial for EventLoop {
     type Output = Answers;
 
     fn run<P: Pool>(self, runtime: &'static Runtime, pool: &'static P) -> Result<Answers> {
-        let listener = runtime.block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))?;
-        let mut client = Client::connect(listener.local_addr()?)?;
-        runtime.spawn(serve(listener, self.pace.steps(HANDLER)));
         let done = leak(AtomicU64::new(0));
         if self.beside.is_some() {
             for _ in 0..TASKS {
@@ -60,17 +57,25 @@ impl Trial for EventLoop {
             }
         }
 
-        client.call_for(WARM_UP)?;
-        let (start, before) = (Instant::now(), done.load(Relaxed));
-        let mut micros = client.call_for(LENGTH)?;
-        let (seconds, jobs) = (start.elapsed().as_secs_f64(), done.load(Relaxed) - before);
-        Ok(Answers {
-            p50_us: stats::percentile(&mut micros, 50).context("no call was made")?,
-            p99_us: stats::percentile(&mut micros, 99).context("no call was made")?,
-            calls_per_second: micros.len() as f64 / seconds,
-            jobs_per_second: jobs as f64 / seconds,
-        })
+        call_handler(runtime, self.pace, done)
     }
+}
+
+/// Times the handler on `runtime`, while other work counts its jobs in `done`.
+pub fn call_handler(runtime: &Runtime, pace: Pace, done: &AtomicU64) -> Result<Answers> {
+    let listener = runtime.block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))?;
+    let mut client = Client::connect(listener.local_addr()?)?;
+    runtime.spawn(serve(listener, pace.steps(HANDLER)));
+    client.call_for(WARM_UP)?;
+    let (start, before) = (Instant::now(), done.load(Relaxed));
+    let mut micros = client.call_for(LENGTH)?;
+    let (seconds, jobs) = (start.elapsed().as_secs_f64(), done.load(Relaxed) - before);
+    Ok(Answers {
+        p50_us: stats::percentile(&mut micros, 50).context("no call was made")?,
+        p99_us: stats::percentile(&mut micros, 99).context("no call was made")?,
+        calls_per_second: micros.len() as f64 / seconds,
+        jobs_per_second: jobs as f64 / seconds,
+    })
 }
 
 async fn keep_full<P: Pool>(pool: &'static P, steps: u64, done: &'static AtomicU64) {

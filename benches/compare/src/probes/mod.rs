@@ -2,6 +2,7 @@
 
 pub mod event_loop;
 pub mod files;
+pub mod futures;
 pub mod idle;
 pub mod map;
 pub mod memory;
@@ -23,6 +24,7 @@ use crate::contender::Contender;
 pub enum Probe {
     EventLoop(event_loop::EventLoop),
     Files(files::Files),
+    Futures(futures::Futures),
     Idle(Contender),
     Map(map::Map),
     Memory(memory::Memory),
@@ -41,6 +43,7 @@ impl Probe {
         Ok(match self {
             Self::EventLoop(probe) => to_string(&probe.measure()?),
             Self::Files(probe) => to_string(&probe.measure()?),
+            Self::Futures(probe) => to_string(&probe.measure()?),
             Self::Idle(contender) => to_string(&idle::cpu_per_second(contender)?),
             Self::Map(probe) => to_string(&probe.measure()?),
             Self::Memory(probe) => to_string(&probe.measure()?),

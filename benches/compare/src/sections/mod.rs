@@ -3,6 +3,7 @@
 mod event_loop;
 mod fairness;
 mod files;
+mod futures;
 mod idle;
 mod instructions;
 mod jdk;
@@ -54,6 +55,7 @@ pub fn run(options: Options) -> Result<()> {
             Section::Fairness => fairness::run(&plan),
             Section::Overload => overload::run(&plan),
             Section::EventLoop => event_loop::run(&plan),
+            Section::Futures => futures::run(&plan),
             Section::Refusal => refusal::run(&plan),
             Section::Instructions => instructions::run(&plan),
             Section::Memory => memory::run(&plan),
