@@ -205,7 +205,7 @@ impl<W: Work> Body<W> {
 struct Call<'a, W: Work> {
     cell: &'a Cell<W>,
     work: Option<W>,
-    /// No hold, and none at all unless the result or a later run needs it.
+    /// No hold. It may be none, unless the result or a later run needs it.
     runtime: Runtime,
 }
 
@@ -280,11 +280,14 @@ impl<W: Work> Job for Cell<W> {
         }
         // A job that was delayed or suspended has no hold yet.
         let holds = || run.holds_runtime && !self.header.has(NO_HOLD);
-        if !runtime.is_held() && holds() {
-            runtime = runtime.held();
-        }
-        let is_needed = mem::needs_drop::<W::Stored>() || W::CAN_YIELD;
-        let kept = if is_needed { runtime.unheld() } else { Runtime::default() };
+        let kept = if !runtime.is_held() && holds() {
+            let hold = runtime.held();
+            mem::replace(&mut runtime, hold)
+        } else if mem::needs_drop::<W::Stored>() || W::CAN_YIELD {
+            runtime.unheld()
+        } else {
+            Runtime::default()
+        };
         on_thread::keep(runtime, run.top_level);
         let mut call = Call { cell: self, work: Some(work), runtime: kept };
         let ran = run.drive(&self.header, &mut context, &mut call);

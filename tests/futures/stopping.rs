@@ -6,6 +6,7 @@ use std::sync::mpsc;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
+use futures::FutureExt;
 use futures::executor::block_on;
 use offlane::{Builder, ErrorKind, JoinHandle, ThreadPoolExecutor, shutdown_together};
 
@@ -186,7 +187,7 @@ fn a_panic_without_a_handle_goes_to_the_hook() {
         let ((report, reports), remote) = (mpsc::channel(), Remote::default());
         let pool = Builder::single().on_unawaited_panic(move |error| report.send(error).unwrap());
         let waits = remote.future();
-        drop(pool.build().unwrap().spawn(async { resume_unwind(Box::new(waits.await)) }));
+        drop(pool.build().unwrap().spawn(waits.map(|()| resume_unwind(Box::new(())))));
         remote.finish();
         assert!(reports.recv().unwrap().is_panic());
     });

@@ -65,16 +65,24 @@ impl Link {
     #[inline]
     fn current(held: bool) -> Option<Arc<Self>> {
         let handle = Handle::try_current().ok()?;
-        let last = LAST.try_with(|last| last[usize::from(held)].borrow().upgrade()).ok().flatten();
-        Some(last.filter(|link| link.id == handle.id()).unwrap_or_else(|| Self::find(handle, held)))
+        Some(Self::last(handle.id(), held).unwrap_or_else(|| Self::find(handle, held)))
+    }
+
+    #[inline]
+    fn last(id: Id, held: bool) -> Option<Arc<Self>> {
+        let last = LAST.try_with(|last| last[usize::from(held)].borrow().upgrade()).ok()??;
+        Some(last).filter(|link| link.id == id)
+    }
+
+    fn remember(self: Arc<Self>, held: bool) -> Arc<Self> {
+        _ = LAST.try_with(|last| last[usize::from(held)].replace(Arc::downgrade(&self)));
+        self
     }
 
     #[cold]
     fn find(handle: Handle, held: bool) -> Arc<Self> {
         let plain = Self::plain_for(handle);
-        let link = if held { plain.hold() } else { plain };
-        _ = LAST.try_with(|last| last[usize::from(held)].replace(Arc::downgrade(&link)));
-        link
+        if held { plain.hold() } else { plain }.remember(held)
     }
 
     fn plain_for(handle: Handle) -> Arc<Self> {
@@ -190,7 +198,11 @@ impl Runtime {
 
     /// A hold on the same runtime, from any thread. Once that has ended, it keeps nothing waiting.
     pub(crate) fn held(&self) -> Self {
-        if self.is_held() { self.clone() } else { Self(self.0.as_ref().map(Link::hold)) }
+        // A worker asks for each poll of a future, and finding its last hold takes no lock.
+        let hold = |link: &Arc<Link>| {
+            Link::last(link.id, true).unwrap_or_else(|| link.hold().remember(true))
+        };
+        if self.is_held() { self.clone() } else { Self(self.0.as_ref().map(hold)) }
     }
 
     /// The same runtime, as no hold.
