@@ -1,8 +1,8 @@
 //! Jobs that wait in the line, and callers who leave.
 
-use super::support::{Tally, beside, build, finish, model_outcomes, occupy, poll_once};
+use super::support::{Tally, beside, build, finish, model, model_outcomes, occupy, poll_once};
 use crate::Builder;
-use crate::ErrorKind::{Aborted, ShutDown};
+use crate::ErrorKind::Aborted;
 
 #[test]
 fn abort_races_a_waiting_job_into_the_queue_and_onto_the_worker() {
@@ -36,22 +36,20 @@ fn an_abort_finds_a_waiting_job_that_has_just_moved_into_the_queue() {
 }
 
 #[test]
-fn shutdown_races_a_waiting_job_for_a_freed_slot() {
-    model_outcomes(3, &[Ok(()), Err(ShutDown)], || {
+fn a_waiting_job_runs_whether_shutdown_or_its_slot_comes_first() {
+    model(3, || {
         let (pool, tally) = (build(Builder::cached(1)), Tally::default());
         let release = occupy(&pool);
         let job = pool.job().wait_for_room().submit(tally.job());
         release();
-        let completed = finish(&pool).completed;
-        let outcome = tally.join(job);
-        assert_eq!(completed, 1 + u64::from(outcome.is_ok()));
-        outcome
+        assert_eq!((finish(&pool).completed, tally.join(job)), (2, Ok(())));
     });
 }
 
 #[test]
 fn abort_races_shutdown_for_a_job_in_the_line() {
-    model_outcomes(3, &[Err(Aborted), Err(ShutDown)], || {
+    // The shutdown voids the permit, and the job takes its slot.
+    model_outcomes(3, &[Err(Aborted), Ok(())], || {
         let (pool, tally) = (build(Builder::cached(1)), Tally::default());
         let _held = pool.blocking_reserve().unwrap();
         let job = pool.job().wait_for_room().submit(tally.job());
