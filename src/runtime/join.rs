@@ -90,8 +90,7 @@ impl Pool {
 
     fn park_until_done(&self, job: &dyn Job, deadline: Tick) {
         let parker = Arc::new(Parker::new());
-        if !job.register(&Waker::from(Arc::clone(&parker))) {
-            job.header().note_blocked_caller();
+        if !job.register(&Waker::from(Arc::clone(&parker)), false) {
             parker.park_until(self.clock(), deadline);
         }
     }

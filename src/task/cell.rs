@@ -279,7 +279,8 @@ impl<W: Work> Job for Cell<W> {
             }
         }
         // A job that was delayed or suspended has no hold yet.
-        let holds = || run.holds_runtime && !self.header.has(NO_HOLD);
+        let may_hold = run.holds_runtime && runtime.exists();
+        let holds = || may_hold && !self.header.has(NO_HOLD);
         let kept = if !runtime.is_held() && holds() {
             let hold = runtime.held();
             mem::replace(&mut runtime, hold)
@@ -349,7 +350,7 @@ impl<W: Work> Job for Cell<W> {
         edit(self.body.lock().extras.get_or_insert_default());
     }
 
-    fn register(&self, waker: &Waker) -> bool {
+    fn register(&self, waker: &Waker, is_of_task: bool) -> bool {
         if self.header.has(WATCHED)
             && self.body.lock().waker.as_ref().is_some_and(|known| known.will_wake(waker))
         {
@@ -358,7 +359,11 @@ impl<W: Work> Job for Cell<W> {
         let waker = waker.clone();
         let replaced = self.body.lock().waker.replace(waker);
         drop_contained(replaced);
-        self.header.set_and_probe(WATCHED | POLLED, DONE)
+        let before = self.header.set(if is_of_task { WATCHED | POLLED } else { WATCHED });
+        if !is_of_task && before & POLLED != 0 {
+            self.header.clear(POLLED);
+        }
+        before & DONE != 0
     }
 }
 

@@ -54,7 +54,7 @@ impl<T> JoinHandle<T> {
 
     /// Waits for the result without taking it, spinning or spending budget.
     pub(crate) fn poll_finished(&self, waker: &Waker) -> Poll<()> {
-        if self.is_finished() || self.cell.register(waker) {
+        if self.is_finished() || self.cell.register(waker, true) {
             Poll::Ready(())
         } else {
             note_awaited(|| self.job());

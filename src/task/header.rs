@@ -127,11 +127,6 @@ impl Header {
         self.has(REFUSABLE) && !self.set_and_probe(UNJUDGED, DONE)
     }
 
-    /// Comes after a thread that will block has registered its waker.
-    pub(crate) fn note_blocked_caller(&self) {
-        self.clear(POLLED);
-    }
-
     /// For a stream's job.
     pub(crate) fn note_need_of_reader(&self) {
         self.set(NEEDS_READER);

@@ -56,8 +56,9 @@ pub(crate) trait Job: Send + Sync {
     /// `edit` runs under the cell's lock.
     fn with_extras(&self, edit: &mut dyn FnMut(&mut Extras));
 
-    /// Has `waker` woken at publication. Returns true instead if that has happened.
-    fn register(&self, waker: &Waker) -> bool;
+    /// Has `waker` woken at publication. Returns true instead if that has happened. Unless it
+    /// `is_of_task`, it is that of a thread which will block.
+    fn register(&self, waker: &Waker, is_of_task: bool) -> bool;
 }
 
 impl Payload for Arc<dyn Job> {

@@ -32,6 +32,10 @@ impl Runtime {
         Self(())
     }
 
+    pub(crate) fn exists(&self) -> bool {
+        false
+    }
+
     pub(crate) fn is_held(&self) -> bool {
         false
     }

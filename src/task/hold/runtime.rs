@@ -212,6 +212,11 @@ impl Runtime {
     }
 
     #[inline]
+    pub(crate) fn exists(&self) -> bool {
+        self.0.is_some()
+    }
+
+    #[inline]
     pub(crate) fn is_held(&self) -> bool {
         self.0.as_ref().is_some_and(|link| matches!(link.kind, Kind::Hold(_)))
     }
