@@ -89,7 +89,7 @@ pub use adapt::{
     Batch, InvokeAnyError, JobSet, MapStream, MissedTicks, Periodic, Schedule, SetDefaultPoolError,
     default_pool, set_default_pool, spawn_blocking,
 };
-pub use adapt::{Iter, Produce, Producer};
+pub use adapt::{Iter, PoolStream, Produce, Producer};
 #[cfg(feature = "tower")]
 pub use adapt::{PoolLayer, PoolService};
 #[cfg(feature = "fs")]
@@ -120,6 +120,8 @@ mod manual {
     struct ConfigFiles;
     #[doc = include_str!("../docs/files.md")]
     struct Files;
+    #[doc = include_str!("../docs/futures.md")]
+    struct Futures;
     #[doc = include_str!("../docs/jdk.md")]
     struct Jdk;
     #[doc = include_str!("../docs/migration.md")]

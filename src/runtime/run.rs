@@ -95,7 +95,13 @@ impl Pool {
             if !on_thread::scope(run_until_suspended) {
                 return;
             }
-            park_until_woken(&**job, self.clock(), options.deadline);
+            host.iter().for_each(|host| task::watch_token(job, &**host));
+            let woken = park_until_woken(&**job, self.clock(), options.deadline);
+            host.iter().for_each(|host| Self::of(&**host).tokens.remove(job.header()));
+            if let Err(cause) = woken {
+                too_late = cause.part_way();
+                break;
+            }
             too_late = too_late.part_way();
         }
         leave();

@@ -6,6 +6,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
+use super::awaited::note_awaited;
 use super::cell::Join;
 use super::header::{DETACHED, QUICK, UNJUDGED};
 use super::{AbortHandle, Cell, Header, Job, Work, current_pool, with_budget, withdraw};
@@ -53,9 +54,10 @@ impl<T> JoinHandle<T> {
 
     /// Waits for the result without taking it, spinning or spending budget.
     pub(crate) fn poll_finished(&self, waker: &Waker) -> Poll<()> {
-        if self.is_finished() || self.cell.register(waker) {
+        if self.is_finished() || self.cell.register(waker, true) {
             Poll::Ready(())
         } else {
+            note_awaited(|| self.job());
             Poll::Pending
         }
     }

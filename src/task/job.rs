@@ -2,7 +2,8 @@
 
 use std::any::Any;
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
 use std::task::Waker;
 
 use super::context::ContextHook;
@@ -12,10 +13,9 @@ use super::join_spin::JoinSpin;
 use super::run::{Ran, RunContext};
 use crate::base::clock::{Clock, Tick};
 use crate::base::contain::{Hook, contain};
-use crate::base::parker::Parker;
 use crate::base::slab::Slot;
 use crate::base::sync::Padded;
-use crate::model::{Cause, JoinError, Name, Options, Outcome};
+use crate::model::{Cause, JobId, JoinError, Name, Options, Outcome};
 use crate::sched::Payload;
 
 pub(crate) trait Job: Send + Sync {
@@ -33,6 +33,10 @@ pub(crate) trait Job: Send + Sync {
     /// Takes or gives up the hold on its runtime, while the work is in the cell. A job that is to
     /// hold nothing takes none.
     fn set_hold(&self, held: bool);
+
+    /// Takes the hold of a job that has suspended itself, if it has been woken since. Whoever wakes
+    /// it and whoever puts its work back both call this, and the later one finds both done.
+    fn hold_if_woken(&self);
 
     /// Runs the work and, if that ends, stores its result unpublished. Its hold lasts to the end of
     /// the caller's [`scope`](super::on_thread::scope).
@@ -52,8 +56,9 @@ pub(crate) trait Job: Send + Sync {
     /// `edit` runs under the cell's lock.
     fn with_extras(&self, edit: &mut dyn FnMut(&mut Extras));
 
-    /// Has `waker` woken at publication. Returns true instead if that has happened.
-    fn register(&self, waker: &Waker) -> bool;
+    /// Has `waker` woken at publication. Returns true instead if that has happened. Unless it
+    /// `is_of_task`, it is that of a thread which will block.
+    fn register(&self, waker: &Waker, is_of_task: bool) -> bool;
 }
 
 impl Payload for Arc<dyn Job> {
@@ -84,9 +89,13 @@ impl Payload for Arc<dyn Job> {
 pub(crate) struct Extras {
     pub(super) moved_to: Option<Arc<dyn Scheduler>>,
     pub(super) deadline: Option<Tick>,
-    /// Threads that sleep until it is interrupted or woken.
-    pub(super) sleepers: Vec<Arc<Parker>>,
+    /// Threads and tasks that sleep until it is interrupted or woken.
+    pub(super) sleepers: BTreeMap<u64, Waker>,
+    pub(super) awaited: Option<Box<Awaited>>,
 }
+
+/// The jobs that a future has awaited, and at what count those that are gone are next swept out.
+type Awaited = (BTreeMap<JobId, Weak<dyn Job>>, usize);
 
 /// The rest of publishing. It is user code, and can wait until the worker has let go of the cell,
 /// so that the handle's thread frees it.
