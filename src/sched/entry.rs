@@ -2,7 +2,7 @@
 
 use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::Slot;
-use crate::model::{Admission, Cause, Key, LabelRow, NO_KEY, Options, Room};
+use crate::model::{Admission, Cause, Key, LabelRow, Options, Room};
 
 /// A pool's own jobs, or one of its lanes.
 pub(crate) type GroupId = u32;
@@ -176,11 +176,11 @@ impl Record {
         matches!(self.admission, Admission::Policy | Admission::Try) && !self.has_run()
     }
 
-    /// Whether admitting it takes nothing but a place in the queue.
+    /// Whether admitting it takes nothing but a place in the queue, within its key's share.
     #[inline]
     pub(crate) fn needs_only_a_place(&self) -> bool {
         let has_no_limits = |Details { options, .. }: &Details| {
-            (options.priority, options.key, options.bytes) == (0, NO_KEY, 0)
+            (options.priority, options.bytes) == (0, 0)
                 && options.deadline.min(options.max_wait.unwrap_or(NEVER)) == NEVER
                 && !options.is_future
         };

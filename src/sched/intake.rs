@@ -7,6 +7,7 @@
 use std::mem;
 
 use super::entry::{Entry, GroupId, ROOT};
+use crate::model::NO_KEY;
 
 /// What to do with the credits while collecting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +25,8 @@ pub(crate) enum Credits {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Account {
     left: usize,
+    /// The first so many of those may also go to a job with a key.
+    for_keys: usize,
     /// Since the last collection.
     taken: usize,
 }
@@ -52,9 +55,11 @@ impl<J> Intake<J> {
     /// Admits a job that needs only a place, or gives it back if its group has no credit.
     #[inline]
     pub(crate) fn admit(&mut self, entry: Entry<J>) -> Result<(), Entry<J>> {
+        let has_key = entry.record.options().key != NO_KEY;
         match self.credits(entry.record.group()) {
-            Some(credits) if credits.left > 0 => {
+            Some(credits) if credits.left > 0 && (credits.for_keys > 0 || !has_key) => {
                 credits.left -= 1;
+                credits.for_keys = credits.for_keys.saturating_sub(1);
                 credits.taken += 1;
                 self.arrivals.push(entry);
                 Ok(())
@@ -63,11 +68,14 @@ impl<J> Intake<J> {
         }
     }
 
-    /// Lets a group have `places` in all, counting its jobs that are still here.
-    pub(super) fn allow(&mut self, id: GroupId, places: usize) {
+    /// Lets a group have `places` in all, and `for_keys` of them, counting its jobs that are still here.
+    pub(super) fn allow(&mut self, id: GroupId, places: usize, for_keys: usize) {
         match self.credits(id) {
-            Some(credits) => credits.left = places.saturating_sub(credits.taken),
-            None => self.lanes.push((id, Account { left: places, taken: 0 })),
+            Some(credits) => {
+                credits.left = places.saturating_sub(credits.taken);
+                credits.for_keys = for_keys.saturating_sub(credits.taken);
+            }
+            None => self.lanes.push((id, Account { left: places, for_keys, taken: 0 })),
         }
     }
 

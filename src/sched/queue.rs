@@ -126,22 +126,35 @@ impl<J: Payload> Queue<J> {
         self.review(record.key_slot(), now);
     }
 
-    /// Takes the next job out in place of one without a key that has ended, if no decision is
-    /// needed: no job has a priority, no key contends, and the job has no limit on its wait.
+    /// Takes the next job out in place of one that has `ended`, unless a job may have expired.
     #[inline]
-    pub(super) fn take_next_unkeyed(&mut self, now: Tick) -> Option<Entry<J>> {
-        if self.ranking.has_priorities() || self.keys.contenders() > 0 {
+    pub(super) fn take_next_after(&mut self, ended: &Record, now: Tick) -> Option<Entry<J>> {
+        if self.backlog() == 0
+            || self.is_stale()
+            || self.first_deadline().is_some_and(|it| it.0 <= now)
+        {
             return None;
+        }
+        if ended.key_slot() != UNKEYED
+            || self.keys.contenders() > 0
+            || self.ranking.has_priorities()
+        {
+            return Some(self.choose_next_after(ended, now));
         }
         let slot = self.keys.jobs(UNKEYED).first()?;
-        if self.entries[slot].record.expires() != NEVER {
-            return None;
-        }
         self.leave(slot);
         if self.counts.due == self.keys.blocked().jobs {
             self.review(UNKEYED, now);
         }
-        Some(self.entries.remove(slot))
+        Some(self.take(slot))
+    }
+
+    #[inline(never)]
+    fn choose_next_after(&mut self, ended: &Record, now: Tick) -> Entry<J> {
+        self.stop(ended, now);
+        let slot = self.next(now).expect("a job's end does not shorten the backlog");
+        self.move_to(slot, Stage::Starting, now);
+        self.take(slot)
     }
 
     #[inline]

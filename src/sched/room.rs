@@ -234,6 +234,13 @@ impl<J: Payload, W> RoomCheck<'_, J, W> {
         self.limits.queue_capacity.saturating_sub(self.places_used())
     }
 
+    /// How many more jobs could come with no key going over its share, whichever keys they have.
+    #[inline]
+    pub(super) fn places_within_any_share(&self) -> usize {
+        let share = self.limits.max_queued_per_key.unwrap_or(self.limits.queue_capacity / 2);
+        share.saturating_sub(self.places_used())
+    }
+
     /// Permits whose jobs could take a thread.
     fn startable_permits(&self) -> usize {
         self.queue.counts().permits[Room::Any as usize] - self.queue.keys().blocked().permits

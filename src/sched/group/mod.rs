@@ -21,7 +21,7 @@ use super::victims::Among;
 use super::watchers::Watchers;
 use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::Slot;
-use crate::model::{Admission, Cause, Ledger, Limits, NO_KEY, Outcome, PolicyKind};
+use crate::model::{Admission, Cause, Ledger, Limits, Outcome, PolicyKind};
 
 /// A group's phases only advance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -256,13 +256,13 @@ impl<J: Payload, W> Group<J, W> {
         (Run { record, host, started: now, caller: Caller::None, dispatched: now }, job)
     }
 
-    /// Ends `run` and turns it into that of the next job, if that needs no decision.
+    /// Ends `run` and turns it into that of the next job, if nothing else follows from that.
     #[inline]
     pub(super) fn follow_on(&mut self, run: &mut Run, outcome: Outcome, now: Tick) -> Option<J> {
-        if !self.is_plain || run.record.options().key != NO_KEY {
+        if !self.is_plain {
             return None;
         }
-        let Entry { job, record } = self.queue.take_next_unkeyed(now)?;
+        let Entry { job, record } = self.queue.take_next_after(&run.record, now)?;
         self.sample(run, 1, now);
         self.ledger.stopped(run.record.label(), run.started, now);
         self.count_out(&run.record, outcome);

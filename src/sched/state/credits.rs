@@ -43,17 +43,18 @@ impl<J: Payload, W> State<J, W> {
             Credits::Keep => {}
             Credits::TopUp(id) if !self.borrowers.contains(&id) => {}
             Credits::Offer(id) | Credits::TopUp(id) => {
-                intake.allow(id, self.allowance(id));
+                let for_keys = self.groups.get(id).own_room().places_within_any_share();
+                intake.allow(id, self.allowance(id), for_keys);
                 self.idle.note_load(self.now);
                 if !self.borrowers.contains(&id) {
                     self.borrowers.push(id);
                 }
             }
             Credits::Recall(id) => {
-                intake.allow(id, 0);
+                intake.allow(id, 0, 0);
                 self.borrowers.retain(|&other| other != id);
             }
-            Credits::RecallAll => self.borrowers.drain(..).for_each(|id| intake.allow(id, 0)),
+            Credits::RecallAll => self.borrowers.drain(..).for_each(|id| intake.allow(id, 0, 0)),
         }
         intake.collect(&mut self.arrivals);
     }

@@ -93,7 +93,7 @@ impl<J: Payload, W> State<J, W> {
     }
 
     /// In place of a step for `visit`, where the slot would only be freed and given to the same
-    /// group's next plain job. It turns `run` into that job's and has no effects, or does nothing.
+    /// group's next job. It turns `run` into that job's and has no effects, or does nothing.
     #[inline]
     pub(crate) fn follow_on(&mut self, run: &mut Run, outcome: Outcome, now: Tick) -> Option<J> {
         // With a clock that has not moved, a slice would never end.

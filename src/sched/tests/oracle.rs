@@ -13,7 +13,7 @@ pub(super) const DUE: Place = Place::Queue(Stage::Due);
 pub(super) const STARTING: Place = Place::Queue(Stage::Starting);
 
 /// What a group has, or one of its keys.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 struct Figures {
     on_workers: usize,
     guests: usize,
@@ -487,7 +487,10 @@ impl Judged {
     /// Invariants 6 and 8, and that bytes and keys are given back.
     fn check_counts(&self, id: GroupId) {
         let (own, books, levels) = (self.of(id), &self.groups[&id], self.state.levels(id));
-        let keys = self.keys(id).filter(|it| it.0 != NO_KEY).count();
+        let keyed = || self.keys(id).filter(|it| it.0 != NO_KEY).map(|it| it.1);
+        let keys = keyed()
+            .filter(|it| **it != Figures { in_intake: it.in_intake, ..Figures::default() })
+            .count();
         let expected = Levels {
             threads: self.threads(),
             idle: self.threads() - self.busy_workers(),
@@ -512,6 +515,11 @@ impl Judged {
         assert_eq!(taken, own.in_intake);
         let free = books.limits.queue_capacity.saturating_sub(own.places_used());
         assert!(left + taken <= free, "a credit has no place");
+        let share =
+            books.limits.max_queued_per_key.unwrap_or(books.limits.queue_capacity.div_ceil(2));
+        let is_within_share =
+            |key: &Figures| key.in_intake == 0 || key.places() + key.in_intake <= share;
+        assert!(keyed().all(is_within_share), "a credit takes a key over its share");
         assert!(
             left == 0 || (books.phase == Phase::Running && own.waiters == 0),
             "a credit jumps the line"
