@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use loom::sync::mpsc;
 
-use super::support::{MINUTE, advance, beside, build, finish, model, model_outcomes, run_one};
+use super::support::{
+    MINUTE, advance, beside, build, finish, model, model_outcomes, occupy, run_one,
+};
 use crate::{Builder, ThreadPoolExecutor};
 
 /// The first job ends only once the second has run, so they need a thread each.
@@ -104,11 +106,16 @@ fn a_worker_above_a_lowered_max_passes_its_wake_up_on() {
 fn a_nested_join_races_another_worker_for_the_job() {
     model_outcomes(2, &[true, false], || {
         let pool = build(Builder::fixed(2));
-        let inner = pool.clone();
+        // A worker that is free gets the job, so this one is just finishing.
+        let (inner, release) = (pool.clone(), occupy(&pool));
         let here = || loom::thread::current().id();
-        let outer = pool.submit(move || inner.submit(here).blocking_join().unwrap() == here());
+        let outer = pool.submit(move || {
+            let job = inner.submit(here);
+            release();
+            job.blocking_join().unwrap() == here()
+        });
         let ran_inline = outer.blocking_join().unwrap();
-        assert_eq!(finish(&pool).completed, 2);
+        assert_eq!(finish(&pool).completed, 3);
         ran_inline
     });
 }
