@@ -59,7 +59,7 @@ impl Payload for Job {
 #[derive(Clone, Debug)]
 pub(super) enum Event {
     Submit(GroupId, Options),
-    /// A plain job takes a credit, if it can, in the middle of the next step.
+    /// A job takes a credit, if it can, in the middle of the next step. An odd id gives it a key.
     Race(GroupId),
     Abort(Id),
     /// Its `submit_wait` is dropped.
@@ -421,7 +421,7 @@ impl World {
         }
         let value = events(&mut self.state);
         if let Some((group, id)) = self.racer.take().filter(|it| self.groups.contains_key(&it.0)) {
-            if self.take_credit(id, group, Options::new()).is_err() {
+            if self.take_credit(id, group, Options { key: id % 2, ..Options::new() }).is_err() {
                 self.jobs.remove(&id);
             }
         }
