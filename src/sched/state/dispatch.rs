@@ -17,6 +17,7 @@ impl<J: Payload, W> State<J, W> {
         if !self.groups.has_changed() {
             return;
         }
+        let removed = self.effects.removed.len();
         if self.lane_count == 0 {
             self.review_held_slots(ROOT);
             self.fill(ROOT);
@@ -28,7 +29,10 @@ impl<J: Payload, W> State<J, W> {
                 self.dispatch_among_lanes();
             }
         }
-        self.groups.note_dispatch();
+        // Jobs that were shed meanwhile may have made room for permits that hold slots.
+        if self.effects.removed.len() == removed {
+            self.groups.note_dispatch();
+        }
     }
 
     fn dispatch_among_lanes(&mut self) {

@@ -569,7 +569,8 @@ impl Judged {
     fn check_queue_moves(&self, id: GroupId) {
         let (own, (jobs, with_permits), pool) =
             (self.of(id), self.startable(id), self.limits(ROOT));
-        assert!(own.held <= with_permits - jobs, "a slot is held for nothing");
+        let excess = own.places().saturating_sub(self.limits(id).queue_capacity);
+        assert!(own.held <= excess.min(with_permits - jobs), "a slot is held for nothing");
         let may_use_held =
             own.held > 0 && own.on_workers + own.guests < self.limits(id).max_threads;
         if jobs == 0 || (self.spare_slots(id) == 0 && !may_use_held) {
