@@ -110,6 +110,50 @@ fn utilization_counts_each_moment_with_the_max_threads_of_then() {
 }
 
 #[test]
+fn a_lanes_utilization_is_of_its_own_cap_and_its_pools_includes_it() {
+    let mut world = Judged::busy(threads_first(4, 0), 2);
+    world.act(Event::AddLane(threads_first(1, 0))).occupy(1, PLAIN);
+    let of_pool = world.at(100).stats().utilization();
+    assert_eq!((of_pool, world.state.stats(1).utilization()), (0.75, 1.0));
+}
+
+#[test]
+fn idle_workers_exit_only_while_a_caller_wants_them_to() {
+    let mut world = Judged::busy(threads_first(2, 0), 2);
+    world.act(Event::RetireIdle(true)).finish(1);
+    world.act(Event::RetireIdle(false)).finish(2);
+    assert_eq!([1, 2].map(|worker| world.sleep_of(worker).is_some()), [false, true]);
+}
+
+#[test]
+fn a_pool_is_drained_once_a_shutdown_would_wait_for_no_job_of_it_or_of_its_lanes() {
+    let limits = Limits { delayed_grace: 10, ..threads_first(1, 1) };
+    for (group, due, expected) in [
+        (ROOT, 0, [false, true]),
+        (ROOT, 10, [false, true]),
+        (1, 0, [false, false]),
+        (1, 10, [false, false]),
+        (1, 11, [true, true]),
+    ] {
+        let mut world = Judged::new(limits);
+        world.act(Event::AddLane(limits)).submit_to(group, due_at(due));
+        assert_eq!([ROOT, 1].map(|id| world.state.has_reached(id, Until::Drained)), expected);
+    }
+}
+
+#[test]
+fn a_running_job_makes_no_way_for_a_waiter_that_lacks_more_than_a_thread() {
+    let limits = capped(1, Limits { max_bytes: 10, ..threads_first(1, 1) });
+    for waiter in [waiting(0, 6), waiting(1, 0), Options { admission: Wait, ..due_at(9) }] {
+        let mut world = Judged::new(limits);
+        world.occupy(ROOT, waiting(1, 6));
+        world.submit_all([due_at(9), waiter]);
+        let siblings = Siblings { priority: 0, key: 0, queued: 0 };
+        assert_eq!((world.stats().waiters, world.state.advise(ROOT, siblings)), (1, Advice::GoOn));
+    }
+}
+
+#[test]
 fn urgent_jobs_go_first_and_each_ageing_step_of_waiting_is_worth_a_level() {
     let mut world = Judged::busy(threads_first(1, 9), 1);
     world.submit_all([-1, 0, 1, -2, 2, 1, 0].map(ranked));

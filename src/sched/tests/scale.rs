@@ -88,6 +88,14 @@ fn very_many_jobs_leave_in_bounded_steps_from_the_queue_and_from_the_line() {
 }
 
 #[test]
+fn no_newcomer_passes_a_line_that_is_served_in_several_steps() {
+    let mut world = crowded(threads_first(1, 0), |_| waiting(0, 0));
+    world.apply(&Event::Reconfigure(ROOT, threads_first(1, MAX)));
+    world.apply(&Event::Submit(ROOT, PLAIN));
+    assert_eq!(world.count(Outcome::Rejected), 1);
+}
+
+#[test]
 fn no_job_starts_between_the_steps_of_shutdown_now() {
     let mut world = crowded(threads_first(1, MAX), |_| PLAIN);
     world.apply(&Event::Close(ROOT, Phase::Stopped));
