@@ -7,7 +7,7 @@ use super::worker_slot::WorkerRef;
 use crate::base::clock::Tick;
 use crate::base::sync::Padded;
 use crate::model::{JobId, Key, NO_KEY, Origin};
-use crate::sched::{GroupId, Obstacle, Record, WorkerId};
+use crate::sched::{GroupId, Obstacle, Past, Record, WorkerId};
 use crate::task::Header;
 
 pub(super) struct RunningJob {
@@ -15,8 +15,8 @@ pub(super) struct RunningJob {
     pub(super) origin: Origin,
     pub(super) group: GroupId,
     pub(super) started: Tick,
-    /// When it became due.
-    pub(super) since: Tick,
+    /// Until `started`.
+    pub(super) past: Past,
     pub(super) key: Key,
     has_bytes: bool,
     was_reported_slow: bool,
@@ -31,7 +31,7 @@ impl RunningJob {
             origin: Origin { location: header.location, label: options.origin.label.clone() },
             group: record.group(),
             started,
-            since: record.since(),
+            past: record.past(started),
             key: options.key,
             has_bytes: options.bytes > 0,
             was_reported_slow: false,

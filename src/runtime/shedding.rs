@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::Pool;
 use super::shared::Locked;
-use crate::sched::{Credits, Started};
-use crate::task::Header;
+use crate::sched::{Credits, Leaving};
+use crate::task::{Header, has_just_had_an_answer};
 
 impl Pool {
     /// A step that takes no place in a queue, so that the intake may stay open.
@@ -17,10 +17,11 @@ impl Pool {
     }
 
     pub(super) fn caller_left(&self, header: &Header, aborts: bool) {
+        let leaving = Leaving { aborts, is_answered: has_just_had_an_answer() };
         let is_proof = self.decide_for_caller(|Locked { state, running, .. }| {
-            state.caller_left(self.group, header.place(), aborts, || {
+            state.caller_left(self.group, header.place(), leaving, || {
                 let (_, job) = running.all().find(|(_, job)| job.id == header.id)?;
-                Some(Started { key: job.key, since: job.since, started: job.started })
+                Some((job.key, job.past))
             })
         });
         if is_proof {

@@ -130,7 +130,7 @@ impl Pool {
         }
         current::serve_during(self.shared.id, || {
             if let Some(hook) = &hooks.termination {
-                contain(|| hook());
+                contain(&***hook);
             }
             drop((hooks, thread_hooks));
             self.events.terminated();

@@ -83,7 +83,18 @@ struct Details {
     /// Where the queue's indexes list it, while it is due.
     rank: Rank,
     arrival: Slot,
-    has_run: bool,
+    /// Its runs before the present wait, if it has had any.
+    past: Option<Past>,
+}
+
+/// A job's life up to some moment.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Past {
+    /// When it first became due.
+    pub(crate) since: Tick,
+    /// How long it has been due without a thread, and how long it has had one.
+    pub(crate) queued: Tick,
+    pub(crate) ran: Tick,
 }
 
 #[derive(Clone, Debug)]
@@ -162,13 +173,15 @@ impl Record {
     }
 
     pub(super) fn has_run(&self) -> bool {
-        self.details.as_ref().is_some_and(|details| details.has_run)
+        self.details.as_ref().is_some_and(|details| details.past.is_some())
     }
 
     /// A future that has been polled uses no place in the queue, even while it is due.
     #[inline]
     pub(super) fn is_started_future(&self) -> bool {
-        self.details.as_ref().is_some_and(|details| details.has_run && details.options.is_future)
+        self.details
+            .as_ref()
+            .is_some_and(|details| details.past.is_some() && details.options.is_future)
     }
 
     /// Whether eviction and shedding may take it. Every other job was promised its place.
@@ -226,11 +239,22 @@ impl Record {
         *expires = options.deadline.min(since.saturating_add(wait));
     }
 
-    /// It has given its thread up at `now`. From here on only its deadline limits its waits.
-    pub(super) fn note_pause(&mut self, now: Tick) {
+    /// Its life until the present wait `ended`.
+    #[inline]
+    pub(crate) fn past(&self, ended: Tick) -> Past {
+        let earlier = self.details.as_ref().and_then(|details| details.past);
+        let past = earlier.unwrap_or(Past { since: self.since, queued: 0, ran: 0 });
+        let waited =
+            if self.stage == Stage::Suspended { 0 } else { ended.saturating_sub(self.since) };
+        Past { queued: past.queued + waited, ..past }
+    }
+
+    /// It has had a thread from `started` to `now`. From here on only its deadline limits its waits.
+    pub(super) fn note_pause(&mut self, started: Tick, now: Tick) {
+        let past = self.past(started);
         self.since = now;
         let details = self.details_mut();
-        details.has_run = true;
+        details.past = Some(Past { ran: past.ran + now.saturating_sub(started), ..past });
         details.expires = details.options.deadline;
     }
 
@@ -255,6 +279,6 @@ impl Record {
 
 impl Details {
     fn new(options: Options) -> Self {
-        Self { options, expires: NEVER, key: UNKEYED, rank: 0, arrival: 0, has_run: false }
+        Self { options, expires: NEVER, key: UNKEYED, rank: 0, arrival: 0, past: None }
     }
 }

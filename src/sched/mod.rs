@@ -34,7 +34,9 @@ mod watchers;
 mod workers;
 
 pub(crate) use effects::{Effects, TimerOrder, WorkerId};
-pub(crate) use entry::{Entry, GroupId, Need, Payload, Place, ROOT, Record, STEP_LIMIT, Stage};
+pub(crate) use entry::{
+    Entry, GroupId, Need, Past, Payload, Place, ROOT, Record, STEP_LIMIT, Stage,
+};
 pub(crate) use group::{Phase, Refusal};
 pub(crate) use idle::WORKER_SPIN;
 pub(crate) use intake::{Credits, Intake};
@@ -43,7 +45,7 @@ pub(crate) use ranking::sort_for_service;
 pub(crate) use run::{End, Host, Run};
 pub(crate) use shedding::Caller;
 pub(crate) use state::{
-    Admitted, Advice, Ask, Inline, KeyJobs, Next, Obstacle, Reservation, Siblings, Started, State,
+    Admitted, Advice, Ask, Inline, KeyJobs, Leaving, Next, Obstacle, Reservation, Siblings, State,
     TimerStep, Visit,
 };
 pub(crate) use watchers::Until;

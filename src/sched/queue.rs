@@ -149,6 +149,20 @@ impl<J: Payload> Queue<J> {
         Some(self.take(slot))
     }
 
+    /// The same for a job that is starting, unless a due job would get the thread that this frees.
+    #[inline]
+    pub(super) fn take_starting_after(
+        &mut self,
+        ended: &Record,
+        slot: Slot,
+        now: Tick,
+    ) -> Option<Entry<J>> {
+        (self.counts.due == 0 && self.entries[slot].record.expires() > now).then(|| {
+            self.stop(ended, now);
+            self.take(slot)
+        })
+    }
+
     #[inline(never)]
     fn choose_next_after(&mut self, ended: &Record, now: Tick) -> Entry<J> {
         self.stop(ended, now);
@@ -405,9 +419,11 @@ impl<J: Payload> Queue<J> {
         let (key, priority) = (record.options().key, record.options().priority);
         let (own, due) = (self.keys.slot_of(key), self.counts_of(key).due);
         let rank = |record: &Record| record.rank(self.ranking.aging_step());
-        let ahead = if priority == 0 && !self.ranking.has_priorities() {
-            // Most jobs are judged at the back, so this counts from there.
-            due - slot.map_or(0, |slot| self.entries.iter_from(slot).take(STEP_LIMIT).count())
+        // Most jobs are judged at the back, so this first counts from there.
+        let behind = (priority == 0 && !self.ranking.has_priorities())
+            .then(|| slot.map_or(0, |slot| self.entries.iter_from(slot).take(STEP_LIMIT).count()));
+        let ahead = if let Some(behind) = behind.filter(|&behind| behind < STEP_LIMIT) {
+            due - behind
         } else {
             let jobs = own.into_iter().flat_map(|key| self.jobs_of(key)).take(STEP_LIMIT);
             jobs.take_while(|&other| rank(&self.entries[other].record) < rank(record)).count()

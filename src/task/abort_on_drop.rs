@@ -44,6 +44,13 @@ impl<T> AbortOnDrop<T> {
     }
 }
 
+impl<T> AbortOnDrop<T> {
+    /// Until its next poll, dropping it does not mean that a caller has given up.
+    pub(crate) fn note_answered(&mut self) {
+        self.handle.as_mut().expect(NOT_DETACHED).set_awaited(false);
+    }
+}
+
 impl<T> std::ops::Deref for AbortOnDrop<T> {
     type Target = JoinHandle<T>;
 

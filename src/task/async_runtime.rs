@@ -8,6 +8,7 @@ pub(crate) fn with_budget<T>(
     cx: &mut Context<'_>,
     poll: impl FnOnce(&Context<'_>) -> Poll<T>,
 ) -> Poll<T> {
+    super::answered::note_answer(false);
     #[cfg(feature = "tokio")]
     let budget = std::task::ready!(tokio::task::coop::poll_proceed(cx));
     let polled = poll(cx);

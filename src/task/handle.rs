@@ -4,8 +4,9 @@ use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Waker, ready};
 
+use super::answered::note_answer;
 use super::awaited::note_awaited;
 use super::cell::Join;
 use super::header::{DETACHED, QUICK, UNJUDGED};
@@ -249,7 +250,10 @@ impl<T> Future for JoinHandle<T> {
             }
             self.poll_or_refuse(cx.waker())
         });
-        if finished.is_ready() { Poll::Ready(self.take_as_owner()) } else { Poll::Pending }
+        ready!(finished);
+        let result = self.take_as_owner();
+        note_answer(result.is_ok());
+        Poll::Ready(result)
     }
 }
 

@@ -3,6 +3,7 @@
 mod abort;
 mod abort_on_drop;
 mod alarm;
+mod answered;
 mod async_runtime;
 mod awaited;
 mod cancellation;
@@ -32,6 +33,7 @@ pub use handle::JoinHandle;
 pub use pending::PendingJob;
 
 pub(crate) use abort::{Abortable, withdraw};
+pub(crate) use answered::has_just_had_an_answer;
 pub(crate) use async_runtime::with_budget;
 pub(crate) use awaited::awaited_by;
 pub(crate) use cancellation::{Tokens, watch_token};

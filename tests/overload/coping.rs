@@ -104,3 +104,18 @@ fn callers_who_leave_a_stuck_pool_prove_no_waste() {
         assert_eq!((terminate(&pool).rejected, ran.get()), (0, 500));
     });
 }
+
+#[test]
+fn callers_who_race_two_jobs_and_take_the_first_answer_are_not_late() {
+    watchdog(|| {
+        let pool = crate::callers::by_default().build().unwrap();
+        let job = || pool.submit(|| std::thread::sleep(crate::callers::JOB));
+        let racer = || async {
+            for _ in 0..15 {
+                futures::future::select(job(), job()).await.factor_first().0.unwrap();
+            }
+        };
+        futures::executor::block_on(futures::future::join_all([(); 8].map(|()| racer())));
+        assert_eq!(pool.stats().patience, None);
+    });
+}

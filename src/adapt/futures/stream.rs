@@ -130,6 +130,9 @@ impl<T> Stream for PoolStream<T> {
                 item.map_or(Poll::Pending, Poll::Ready)
             });
             if !is_empty {
+                if let Stage::Working(job) = stage {
+                    job.note_answered();
+                }
                 return item.map(|item| Some(Ok(item)));
             }
             match stage {

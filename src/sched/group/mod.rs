@@ -256,14 +256,28 @@ impl<J: Payload, W> Group<J, W> {
         (Run { record, host, started: now, caller: Caller::None, dispatched: now }, job)
     }
 
-    /// Ends `run` and turns it into that of the next job, if nothing else follows from that.
+    /// Ends `run` and turns it into that of the next job, if nothing else follows from that. The next
+    /// is one that is `starting`, or else the first in the queue.
     #[inline]
-    pub(super) fn follow_on(&mut self, run: &mut Run, outcome: Outcome, now: Tick) -> Option<J> {
+    pub(super) fn follow_on(
+        &mut self,
+        run: &mut Run,
+        starting: Option<Slot>,
+        outcome: Outcome,
+        now: Tick,
+    ) -> Option<J> {
         if !self.is_plain {
             return None;
         }
-        let Entry { job, record } = self.queue.take_next_after(&run.record, now)?;
-        self.sample(run, 1, now);
+        let Entry { job, record } = match starting {
+            Some(slot) => {
+                let entry = self.queue.take_starting_after(&run.record, slot, now)?;
+                self.capacity.free_worker();
+                entry
+            }
+            None => self.queue.take_next_after(&run.record, now)?,
+        };
+        self.sample(run, true, 1, now);
         self.ledger.stopped(run.record.label(), run.started, now);
         self.count_out(&run.record, outcome);
         self.ledger.started(record.label(), record.since(), now);
@@ -274,13 +288,13 @@ impl<J: Payload, W> Group<J, W> {
 
     /// A job has left its thread. `finish` or `pause` follows.
     #[inline]
-    pub(super) fn vacate(&mut self, run: &Run, now: Tick) {
+    pub(super) fn vacate(&mut self, run: &Run, is_done: bool, now: Tick) {
+        self.sample(run, is_done, 0, now);
         match run.host {
             Host::Worker => self.capacity.free_worker(),
             Host::OwnGroup => {}
             Host::OtherGroup => self.capacity.remove_guest(),
         }
-        self.sample(run, 0, now);
         self.ledger.stopped(run.record.label(), run.started, now);
     }
 
@@ -293,9 +307,15 @@ impl<J: Payload, W> Group<J, W> {
 
     /// Takes back a job that has given its thread up. The capacity is not checked: a future uses
     /// none, and any other job yields only when there is a place for it.
-    pub(super) fn pause(&mut self, mut entry: Entry<J>, stage: Stage, now: Tick) -> Slot {
-        entry.record.note_pause(now);
-        let slot = self.queue.put_back(entry, stage, now);
+    pub(super) fn pause(
+        &mut self,
+        job: J,
+        Run { mut record, started, .. }: Run,
+        stage: Stage,
+        now: Tick,
+    ) -> Slot {
+        record.note_pause(started, now);
+        let slot = self.queue.put_back(Entry { job, record }, stage, now);
         self.rank_waiters();
         slot
     }

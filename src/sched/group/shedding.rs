@@ -12,15 +12,17 @@ impl<J: Payload, W> Group<J, W> {
     /// A job has left its thread, for which `taken` jobs have left the queue already. With no
     /// setting, this is one branch until a caller is late.
     #[inline]
-    pub(super) fn sample(&mut self, run: &Run, taken: usize, now: Tick) {
+    pub(super) fn sample(&mut self, run: &Run, is_done: bool, taken: usize, now: Tick) {
         if self.shedder.is_watching() || self.limits.auto_shed() {
-            let job = Finished {
+            let (past, stretch) = (run.record.past(run.started), now.saturating_sub(run.started));
+            let job = is_done.then(|| Finished {
                 key: run.record.options().key,
                 caller: run.caller,
-                run_time: now.saturating_sub(run.started),
-                latency: now.saturating_sub(run.record.since()),
-            };
-            self.shedder.note_finished(job, self.queue.backlog() + taken, now);
+                run_time: past.ran + stretch,
+                took_turns: run.record.has_run(),
+                latency: now.saturating_sub(past.since),
+            });
+            self.shedder.note_stopped(job, stretch, self.queue.backlog() + taken, now);
         }
     }
 

@@ -4,7 +4,7 @@ use super::run_times::RunTimes;
 use super::samples::{Caller, Departure, Finished, MILLISECOND};
 use crate::base::clock::{NEVER, Tick};
 
-/// Refusals end this long after the late callers came, though they last for at least one patience.
+/// Refusals end this long after the late callers came, but last for at least half of this.
 /// Then the queue may grow, because a short queue cannot show whether callers would still leave.
 const REFUSE_FOR: Tick = 900 * MILLISECOND;
 
@@ -61,11 +61,23 @@ impl LateCallers {
         if job.caller != Caller::Left && !self.refuses(now) && self.is_outstayed_by(queued) {
             self.learnt = None;
         }
+        // Futures that have started cannot be refused, so their waste can outlast all late callers.
+        if job.caller == Caller::Left && job.took_turns && self.refuses(now) {
+            self.learnt
+                .iter_mut()
+                .for_each(|it| it.refuse_until = it.refuse_until.max(now + REFUSE_FOR / 3));
+        }
         match job.caller {
             Caller::Left => self.wasted_runs.add(job.run_time),
             Caller::Waiting if self.was_nearly_late(job.latency) => {}
             Caller::Waiting | Caller::None => self.discount(worth),
         }
+    }
+
+    /// A future has gone with its caller, after it `ran` for so long in vain.
+    pub(super) fn note_cut_short(&mut self, ran: Tick) {
+        self.runs.add(ran);
+        self.wasted_runs.add(ran);
     }
 
     /// Such an answer shows neither that the queue is short nor that callers are patient.
@@ -83,14 +95,16 @@ impl LateCallers {
         let together = if self.learnt.is_some() { AT_ONCE } else { TOGETHER };
         let evidence = &mut self.evidence;
         let elapsed = now.saturating_sub(evidence.left_at);
-        if evidence.callers == 0 || elapsed.min(late.since.abs_diff(evidence.came_at)) >= together {
+        if evidence.callers == 0
+            || elapsed.min(late.past.since.abs_diff(evidence.came_at)) >= together
+        {
             evidence.allowance = proof / CALLERS_IN_A_PROOF;
             // Where jobs go with their callers, no more can be wasted than the time that passes.
             if late.takes_job && evidence.callers > 0 && self.learnt.is_none() {
                 evidence.allowance = evidence.allowance.min(elapsed);
             }
             evidence.callers += 1;
-            evidence.came_at = late.since;
+            evidence.came_at = late.past.since;
             evidence.left_at = now;
         }
         let work = work.min(evidence.allowance);
@@ -124,7 +138,7 @@ impl LateCallers {
     pub(super) fn learn(&mut self, now: Tick) {
         let patience = self.mean_wait();
         self.forget_evidence();
-        let refuse_for = REFUSE_FOR.saturating_sub(patience).max(patience);
+        let refuse_for = REFUSE_FOR.saturating_sub(patience).max(REFUSE_FOR / 2);
         let keep_for = KEEP_FOR.saturating_add(patience.saturating_mul(KEEP_FOR_PATIENCES));
         self.learnt = Some(Learnt {
             patience,
@@ -171,8 +185,9 @@ impl LateCallers {
         // The rest is for errors in the estimate, and for callers less patient than the mean.
         let usual = spare / 3;
         // Refusals taper off. Callers who were all let in at once would all be late at once.
-        let ending = (learnt.patience / 2).saturating_sub(learnt.refuse_until.saturating_sub(now));
-        Some(usual.max(ending.saturating_mul(4)))
+        let taper = (learnt.patience.min(REFUSE_FOR / 2) / 2).max(1);
+        let tapered = taper.saturating_sub(learnt.refuse_until.saturating_sub(now));
+        Some(usual.max(tapered.saturating_mul(2 * learnt.patience / taper)))
     }
 
     pub(super) fn mean_run(&self) -> Tick {

@@ -35,7 +35,7 @@ pub(super) struct Shedder {
 }
 
 impl Shedder {
-    /// Whether it needs `note_finished`. Only `note_left` makes it so.
+    /// Whether it needs `note_stopped`. Only `note_left` makes it so.
     #[inline]
     pub(super) fn is_watching(&self) -> bool {
         self.watch.is_some()
@@ -47,11 +47,18 @@ impl Shedder {
         self.watch.as_ref().is_some_and(|watch| watch.is_refusing())
     }
 
-    /// `queued` includes the job that gets this one's thread.
-    pub(super) fn note_finished(&mut self, job: Finished, queued: usize, now: Tick) {
-        self.runs.add(job.run_time);
+    /// A job has left its thread after a `stretch` on it, for good if it has `finished`. `queued`
+    /// includes the job that gets the thread.
+    pub(super) fn note_stopped(
+        &mut self,
+        finished: Option<Finished>,
+        stretch: Tick,
+        queued: usize,
+        now: Tick,
+    ) {
+        finished.inspect(|job| self.runs.add(job.run_time));
         if let Some(watch) = &mut self.watch {
-            watch.note_finished(job, queued, now);
+            watch.note_stopped(finished, stretch, queued, now);
         }
         self.expire(now);
     }

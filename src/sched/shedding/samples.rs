@@ -2,6 +2,7 @@
 
 use crate::base::clock::Tick;
 use crate::model::Key;
+use crate::sched::entry::Past;
 
 pub(super) const MILLISECOND: Tick = 1_000_000;
 
@@ -22,26 +23,26 @@ pub(crate) struct Finished {
     pub(crate) run_time: Tick,
     /// From when it became due.
     pub(crate) latency: Tick,
+    /// It had given its thread up before.
+    pub(crate) took_turns: bool,
 }
 
 /// A caller who left a job that had not ended.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Departure {
     pub(crate) key: Key,
-    /// When the job became due, and when it started if it has.
-    pub(crate) since: Tick,
-    pub(crate) started: Option<Tick>,
-    /// The job goes with its caller, and will not run.
+    pub(crate) past: Past,
+    /// The job goes with its caller, and will not run again.
     pub(crate) takes_job: bool,
 }
 
 impl Departure {
     pub(super) fn waited(&self, now: Tick) -> Tick {
-        now.saturating_sub(self.since)
+        now.saturating_sub(self.past.since)
     }
 
     pub(super) fn was_mostly_queued(&self, now: Tick) -> bool {
-        self.waited(self.started.unwrap_or(now)) > self.waited(now) / 2
+        self.past.queued > self.waited(now) / 2
     }
 }
 

@@ -91,12 +91,21 @@ impl Watch {
         }
     }
 
-    pub(super) fn note_finished(&mut self, job: Finished, queued: usize, now: Tick) {
-        let work = (job.run_time as f64 / self.threads) as Tick;
-        self.callers.of(job.key).note_finished(job, work / self.threshold.useful_part, now);
-        self.finished += 1;
+    pub(super) fn note_stopped(
+        &mut self,
+        finished: Option<Finished>,
+        stretch: Tick,
+        queued: usize,
+        now: Tick,
+    ) {
+        let [work, stretch] = [finished.map_or(0, |job| job.run_time), stretch]
+            .map(|it| (it as f64 / self.threads) as Tick);
+        if let Some(job) = finished {
+            self.callers.of(job.key).note_finished(job, work / self.threshold.useful_part, now);
+            self.finished += 1;
+        }
         self.usual_run = None;
-        self.idle = self.idle_time(now).saturating_sub(if self.was_empty { work } else { 0 });
+        self.idle = self.idle_time(now).saturating_sub(if self.was_empty { stretch } else { 0 });
         self.last_finished_at = now;
         self.was_empty = queued == 0;
         if self.was_empty {
@@ -108,6 +117,9 @@ impl Watch {
     pub(super) fn note_left(&mut self, departure: Departure, backlog: Backlog, now: Tick) -> bool {
         self.threads = backlog.threads;
         let waited = departure.waited(now);
+        if departure.takes_job && departure.past.ran > 0 {
+            self.callers.of(departure.key).note_cut_short(departure.past.ran);
+        }
         // No queue is short enough for a caller who will not wait for as long as a job takes.
         if waited
             <= self.callers.of(departure.key).mean_wasted_run().max(self.usual_run.unwrap_or(0))

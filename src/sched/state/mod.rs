@@ -21,7 +21,7 @@ mod yielding;
 
 pub(crate) use admission::Admitted;
 pub(crate) use joins::{Inline, Obstacle};
-pub(crate) use shedding::Started;
+pub(crate) use shedding::Leaving;
 pub(crate) use timing::TimerStep;
 pub(crate) use views::KeyJobs;
 pub(crate) use visits::{Next, Visit};

@@ -4,51 +4,42 @@ use super::State;
 use crate::base::clock::Tick;
 use crate::base::slab::Slot;
 use crate::model::{Admission, Cause, Key, Lack, Outcome, Shedding};
-use crate::sched::entry::{Entry, GroupId, Payload, Place, Record, STEP_LIMIT, Stage};
+use crate::sched::entry::{Entry, GroupId, Past, Payload, Place, Record, STEP_LIMIT, Stage};
 use crate::sched::shedding::{Backlog, Departure};
 
-/// A job on a thread, which the state machine has no record of.
+/// How a caller leaves a job that has not ended.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Started {
-    pub(crate) key: Key,
-    pub(crate) since: Tick,
-    pub(crate) started: Tick,
+pub(crate) struct Leaving {
+    /// It aborts the job next.
+    pub(crate) aborts: bool,
+    /// Another job has just given it what it wanted, so it is not late.
+    pub(crate) is_answered: bool,
 }
 
 impl<J: Payload, W> State<J, W> {
-    /// The caller of a job that has not ended has left, and `aborts` it next or does not. Returns
-    /// true if that proves an overload: then the [`due_jobs`](Self::due_jobs) are to be judged.
+    /// `running` finds the job if it is on a thread. Returns true if this caller proves an overload:
+    /// then the [`due_jobs`](Self::due_jobs) are to be judged.
     pub(crate) fn caller_left(
         &mut self,
         id: GroupId,
         place: Place,
-        aborts: bool,
-        running: impl FnOnce() -> Option<Started>,
+        leaving: Leaving,
+        running: impl FnOnce() -> Option<(Key, Past)>,
     ) -> bool {
-        let (group, threads) = (self.groups.get(id), self.threads_for(id));
-        let (limits, record) = (group.limits(), self.record_of(id, place));
-        if limits.shedding == Shedding::Off || record.is_some_and(Record::has_run) {
+        let (limits, record) = (self.limits(id), self.record_of(id, place));
+        if limits.shedding == Shedding::Off {
             return false;
         }
-        let is_kept =
-            |it: &Record| matches!(it.admission(), Admission::Forced | Admission::WaitUnlimited);
-        let drops = limits.auto_shed() && record.is_some_and(|it| !is_kept(it));
-        let departure = match record {
-            Some(record) => (record.stage() != Stage::Delayed).then(|| Departure {
-                key: record.options().key,
-                since: record.since(),
-                started: None,
-                takes_job: aborts || drops,
-            }),
-            None => running().map(|Started { key, since, started }| Departure {
-                key,
-                since,
-                started: Some(started),
-                takes_job: false,
-            }),
+        let is_kept = |it: &Record| {
+            it.has_run() || matches!(it.admission(), Admission::Forced | Admission::WaitUnlimited)
         };
-        let group = self.groups.edit(id);
-        let is_proof = departure.is_some_and(|it| group.note_left(it, threads, self.now));
+        let drops = limits.auto_shed() && record.is_some_and(|it| !is_kept(it));
+        let takes_job = drops || (leaving.aborts && record.is_some());
+        let job = record.map(|it| (it.options().key, it.past(self.now))).or_else(running);
+        let threads = self.threads_for(id);
+        let is_proof = job.filter(|_| !leaving.is_answered).is_some_and(|(key, past)| {
+            self.groups.edit(id).note_left(Departure { key, past, takes_job }, threads, self.now)
+        });
         if drops {
             self.cancel(id, place, Outcome::Aborted);
         }

@@ -7,7 +7,7 @@ use super::{Credits, State};
 use crate::base::clock::{NEVER, Tick};
 use crate::model::{Admission, Cause, Outcome};
 use crate::sched::effects::WorkerId;
-use crate::sched::entry::{Entry, GroupId, Payload, Place, ROOT, Record, STEP_LIMIT, Stage};
+use crate::sched::entry::{GroupId, Payload, Place, ROOT, Record, STEP_LIMIT, Stage};
 use crate::sched::group::Phase;
 use crate::sched::run::{End, Host, Run};
 
@@ -99,10 +99,19 @@ impl<J: Payload, W> State<J, W> {
         // With a clock that has not moved, a slice would never end.
         let shortest = Tick::from(self.lane_count > 0);
         let is_in_slice = (shortest..SLICE).contains(&now.saturating_sub(run.dispatched));
-        if !(self.allows_follow_on && is_in_slice && self.workers.starting().is_empty()) {
+        if !(self.allows_follow_on && is_in_slice) {
             return None;
         }
-        self.groups.edit_in_place(run.record.group()).follow_on(run, outcome, now.max(run.started))
+        let (group, now) = (self.groups.edit_in_place(run.record.group()), now.max(run.started));
+        let Some(&(_, slot)) = self.workers.starting().front() else {
+            return group.follow_on(run, None, outcome, now);
+        };
+        // It takes a job that another worker was to come for, and so leaves that one free.
+        let job =
+            (self.lane_count == 0).then(|| group.follow_on(run, Some(slot), outcome, now))??;
+        self.workers.take_starting();
+        self.workers.free();
+        Some(job)
     }
 
     /// Takes a job off its thread, which is a worker's or a joiner's.
@@ -113,7 +122,7 @@ impl<J: Payload, W> State<J, W> {
             self.workers.free();
         }
         let group = self.groups.edit(id);
-        group.vacate(&run, now);
+        group.vacate(&run, matches!(end, End::Done(_)), now);
         // Under the lock, so that a wake-up or an abort finds it either running or in the queue.
         let (stage, job) = match end {
             End::Done(outcome) => return group.finish(&run.record, outcome, now),
@@ -127,7 +136,7 @@ impl<J: Payload, W> State<J, W> {
         } else {
             (group.phase() == Phase::Stopped).then_some(Cause::ShutDown)
         };
-        let slot = group.pause(Entry { job, record: run.record }, stage, now);
+        let slot = group.pause(job, run, stage, now);
         if let Some(cause) = cause {
             group.fail(slot, cause, now, &mut self.effects);
         }

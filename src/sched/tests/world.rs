@@ -11,8 +11,8 @@ use crate::base::slab::Slot;
 use crate::model::{Admission, Cause, ErrorKind, Lack, Limits, Options, Outcome, Room, Start};
 use crate::sched::{
     Admitted, Advice, Ask, Caller, Credits, End, Entry, GroupId, Host, Inline, Intake, Need, Next,
-    Payload, Phase, ROOT, Record, Reservation, Run, STEP_LIMIT, Siblings, Stage, Started, State,
-    Ticket, TimerOrder, TimerStep, Until, Visit, WorkerId,
+    Payload, Phase, ROOT, Record, Reservation, Run, STEP_LIMIT, Siblings, Stage, State, Ticket,
+    TimerOrder, TimerStep, Until, Visit, WorkerId,
 };
 
 /// Of a job, a claim or a watch. It is also the waker of the last two.
@@ -302,13 +302,12 @@ impl World {
                 let job = self.jobs.get_mut(&id).filter(|job| !job.was_left)?;
                 job.was_left = true;
                 let Known { group, slot, .. } = *job;
-                let started = self.running().find(|it| it.2 == id).map(|(_, run, _)| Started {
-                    key: run.record.options().key,
-                    since: run.record.since(),
-                    started: run.started,
-                });
+                let run = self.running().find(|it| it.2 == id).map(|it| it.1);
+                let started =
+                    run.map(|run| (run.record.options().key, run.record.past(run.started)));
+                let leaving = crate::sched::Leaving { aborts, is_answered: false };
                 let leave = |state: &mut Machine| {
-                    state.caller_left(group, place_now(slot, id), aborts, || started)
+                    state.caller_left(group, place_now(slot, id), leaving, || started)
                 };
                 self.step(Credits::Keep, leave, |_, _| ());
             }

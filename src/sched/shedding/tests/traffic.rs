@@ -8,7 +8,7 @@ use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::Slot;
 use crate::model::{Admission, Growth, Key, Limits, Options, Outcome, PolicyKind, Shedding};
 use crate::sched::{
-    Admitted, Caller, End, Entry, Next, Payload, ROOT, Record, Run, Started, State, Visit, WorkerId,
+    Admitted, Caller, End, Entry, Leaving, Next, Payload, ROOT, Record, Run, State, Visit, WorkerId,
 };
 
 pub(super) const MS: Tick = 1_000_000;
@@ -17,6 +17,8 @@ pub(super) const MS: Tick = 1_000_000;
 pub(super) struct Call {
     pub(super) at: Tick,
     pub(super) length: Tick,
+    /// With more than one it is a future, which wakes itself.
+    pub(super) polls: u64,
     /// `None` if nobody awaits it.
     pub(super) patience: Option<Tick>,
     pub(super) key: Key,
@@ -29,6 +31,7 @@ impl Call {
         Self {
             at,
             length,
+            polls: 1,
             patience: Some(patience),
             key: 0,
             priority: 0,
@@ -56,6 +59,7 @@ struct Job {
     number: usize,
     slot: Cell<Slot>,
     is_unjudged: Cell<bool>,
+    polls: Cell<u64>,
 }
 
 impl Payload for Rc<Job> {
@@ -72,7 +76,7 @@ impl Payload for Rc<Job> {
     }
 
     fn suspend(&self) -> bool {
-        unreachable!("these jobs are no futures")
+        false
     }
 
     fn judge_at_next_poll(&self) {
@@ -99,7 +103,7 @@ pub(super) fn limits(threads: usize, shedding: Shedding) -> Limits {
         policy: PolicyKind::Abort,
         max_queue_wait: NEVER,
         max_waiters: usize::MAX,
-        max_futures: 0,
+        max_futures: 10_000,
         aging_step: NEVER,
         shed_target: NEVER,
         slow_job_threshold: NEVER,
@@ -127,8 +131,14 @@ struct Traffic<'a> {
 
 /// What becomes of each call.
 pub(super) fn simulate(limits: Limits, calls: &[Call]) -> Vec<Fate> {
-    let job =
-        |number| Rc::new(Job { number, slot: Cell::new(Slot::MAX), is_unjudged: Cell::new(false) });
+    let job = |number| {
+        Rc::new(Job {
+            number,
+            slot: Cell::new(Slot::MAX),
+            is_unjudged: Cell::new(false),
+            polls: Cell::new(0),
+        })
+    };
     let mut traffic = Traffic {
         state: State::new(limits, 0),
         calls,
@@ -173,6 +183,10 @@ impl Traffic<'_> {
             Event::Leave(_) => {}
             Event::End(worker) => {
                 let (mut run, number) = self.running[worker].take().unwrap();
+                let job = Rc::clone(&self.jobs[number]);
+                if job.polls.replace(job.polls.get() + 1) + 1 < self.calls[number].polls {
+                    return self.handle(Event::Visit(worker, Visit::Ran(run, End::Suspend(job))));
+                }
                 (run.caller, self.fates[number]) =
                     match (self.fates[number], self.calls[number].patience) {
                         (Fate::Left, _) => (Caller::Left, Fate::Wasted),
@@ -184,7 +198,8 @@ impl Traffic<'_> {
             Event::Visit(worker, visit) => match self.state.visit(worker, visit) {
                 Next::Run(run, job) => {
                     self.running[worker] = Some((run, job.number));
-                    self.plan(self.now + self.calls[job.number].length, Event::End(worker));
+                    let Call { length, polls, .. } = self.calls[job.number];
+                    self.plan(self.now + length / polls, Event::End(worker));
                 }
                 Next::ComeBack => self.plan(self.now, Event::Visit(worker, Visit::Arrived)),
                 Next::Sleep { .. } | Next::Exit => {}
@@ -193,9 +208,12 @@ impl Traffic<'_> {
     }
 
     fn come(&mut self, number: usize) {
-        let Call { patience, key, priority, admission, .. } = self.calls[number];
-        let record =
-            Record::new(ROOT, &Options { key, priority, admission, ..Options::new() }, self.now);
+        let Call { patience, key, priority, admission, polls, .. } = self.calls[number];
+        let record = Record::new(
+            ROOT,
+            &Options { key, priority, admission, is_future: polls > 1, ..Options::new() },
+            self.now,
+        );
         match self.state.admit(Entry { job: Rc::clone(&self.jobs[number]), record }, false) {
             Admitted::No(refusal) => self.fates[number] = fate_of(&refusal.cause),
             _ => {
@@ -211,12 +229,11 @@ impl Traffic<'_> {
         self.fates[number] = Fate::Left;
         let run = self.running.iter().flatten().find(|it| it.1 == number).map(|it| &it.0);
         let key = self.calls[number].key;
-        let started =
-            || run.map(|run| Started { key, since: run.record.since(), started: run.started });
+        let started = || run.map(|run| (key, run.record.past(run.started)));
         if self.state.caller_left(
             ROOT,
             (self.jobs[number].slot.get(), number as u64),
-            false,
+            Leaving { aborts: false, is_answered: false },
             started,
         ) {
             let (mut due, mut next) = (Vec::new(), Some(0));
