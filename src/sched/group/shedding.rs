@@ -19,7 +19,6 @@ impl<J: Payload, W> Group<J, W> {
                 key: run.record.options().key,
                 caller: run.caller,
                 run_time: past.ran + stretch,
-                took_turns: run.record.has_run(),
                 latency: now.saturating_sub(past.since),
             });
             self.shedder.note_stopped(job, stretch, self.queue.backlog() + taken, now);

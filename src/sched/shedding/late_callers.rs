@@ -61,12 +61,6 @@ impl LateCallers {
         if job.caller != Caller::Left && !self.refuses(now) && self.is_outstayed_by(queued) {
             self.learnt = None;
         }
-        // Futures that have started cannot be refused, so their waste can outlast all late callers.
-        if job.caller == Caller::Left && job.took_turns && self.refuses(now) {
-            self.learnt
-                .iter_mut()
-                .for_each(|it| it.refuse_until = it.refuse_until.max(now + REFUSE_FOR / 3));
-        }
         match job.caller {
             Caller::Left => self.wasted_runs.add(job.run_time),
             Caller::Waiting if self.was_nearly_late(job.latency) => {}

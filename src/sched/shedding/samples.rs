@@ -23,8 +23,6 @@ pub(crate) struct Finished {
     pub(crate) run_time: Tick,
     /// From when it became due.
     pub(crate) latency: Tick,
-    /// It had given its thread up before.
-    pub(crate) took_turns: bool,
 }
 
 /// A caller who left a job that had not ended.

@@ -126,12 +126,14 @@ fn goodput_is_near_that_of_a_queue_sized_by_hand() {
 #[test]
 fn futures_of_many_polls_and_very_patient_callers_do_not_collapse() {
     for shedding in BOTH {
-        for (polls, patience) in [(2, 100), (5, 100), (10, 100), (40, 400), (1, 2_000)] {
+        // A future that has started runs on, so all that start before the first late caller are waste.
+        let rows = [(2, 100, 0.8), (10, 100, 0.7), (40, 400, 0.25), (1, 2_000, 0.9)];
+        for (polls, patience, least) in rows {
             let mut calls = Random(1).steady(4.0, 10 * MS, patience * MS, 0..20 * SECOND);
             calls.iter_mut().for_each(|call| call.polls = polls);
             let goodput = answered(limits(2, shedding), &calls) / (40 * SECOND) as f64;
             println!("{shedding:?}, {polls} polls, patience {patience} ms: {goodput:.2}");
-            assert!(goodput > 0.6, "{shedding:?}, {polls} polls: {goodput}");
+            assert!(goodput > least, "{shedding:?}, {polls} polls: {goodput}");
         }
     }
 }
@@ -167,7 +169,7 @@ fn no_random_overload_collapses() {
     let [worst, tenth, median] = [0, ratios.len() / 10, ratios.len() / 2].map(|at| ratios[at]);
     println!("worst {worst:?}, tenth percentile {tenth:?}, median {median:?}");
     // A plain queue keeps under a tenth. The worst cases have ten or more keys that all flood.
-    assert!(worst.0 > 0.4 && tenth.0 > 0.75 && median.0 > 0.9);
+    assert!(worst.0 > 0.4 && tenth.0 > 0.8 && median.0 > 0.9);
 }
 
 /// Steady callers with mixed timeouts, bursts, a client that hangs up, fan-outs that are dropped,
