@@ -4,12 +4,10 @@
 //! shows as memory and latency. Here each subsystem gets a pool or a lane with hard limits, and overload
 //! comes back as an error that the caller can turn into a 503.
 //!
-//! # A pool of its own
-//!
 //! ```
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! // One thread per CPU. It learns how long callers wait, and refuses jobs that would be too late.
-//! let pool = offlane::Builder::cpu_bound().name("thumbs").auto_shed(true).build()?;
+//! // One thread per CPU. If callers begin to time out, it refuses the jobs that would be too late.
+//! let pool = offlane::Builder::cpu_bound().name("thumbs").build()?;
 //!
 //! match pool.submit(|| (1..=20_u64).product::<u64>()).await {
 //!     Ok(product) => println!("{product}"),
@@ -19,52 +17,50 @@
 //! # Ok(()) }
 //! ```
 //!
-//! # In place of tokio's
+//! # What most programs need
 //!
-//! ```
-//! use offlane::{JoinError, JoinHandle, spawn_blocking}; // was tokio::task::{…}
-//!
-//! # #[tokio::main] async fn main() -> Result<(), JoinError> {
-//! let handle: JoinHandle<u32> = spawn_blocking(|| 6 * 7);
-//! assert_eq!(handle.await?, 42);
-//! # Ok(()) }
-//! ```
-//!
-//! # Waiting instead of failing, and options per job
-//!
-//! ```
-//! use std::time::Duration;
-//!
-//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let pool = offlane::Builder::cpu_bound().build()?;
-//! let report = pool.job().label("report").priority(-1).max_queue_wait(Duration::from_secs(30));
-//! assert_eq!(report.submit_wait(|| "done").await?, "done");
-//!
-//! assert_eq!(pool.map(vec![1, 2, 3], |n| n * n).await?, [1, 4, 9]);
-//! println!("{}", pool.stats());
-//! # Ok(()) }
-//! ```
-//!
-//! # Where to look
-//!
-//! | To | See |
+//! | To | Use |
 //! |---|---|
-//! | Size a pool, or hook into it | [`Builder`], [`RejectionPolicy`], [`ThreadPoolExecutor::reconfigure`] |
-//! | Set a priority, delay, deadline or label, or repeat a job | [`JobBuilder`] |
-//! | Share threads among subsystems and tenants | [`ThreadPoolExecutor::lane`], [`JobBuilder::key`] |
-//! | Run many jobs | [`JobSet`], [`ThreadPoolExecutor::map`], [`ThreadPoolExecutor::map_stream`] |
-//! | Read and write files | `offlane::fs`, with the feature `fs` |
-//! | Stream a blocking iterator or cursor | [`ThreadPoolExecutor::iter`], [`ThreadPoolExecutor::produce`] |
-//! | Stop a running job | [`CancellationToken`] |
-//! | Keep a connection per thread | [`WorkerLocal`] |
-//! | See what a pool is doing | [`Stats`], [`Dump`] |
-//! | Exit without losing work | [`ThreadPoolExecutor::shutdown_and_wait`], [`shutdown_together`], [`WaitGuard`] |
+//! | Replace tokio's function by changing an import | [`spawn_blocking`] |
+//! | Make a pool for work that computes | [`Builder::cpu_bound`] |
+//! | Make a pool for work that waits | [`Builder::io_bound`] |
+//! | Run a closure, or be refused | [`submit`](ThreadPoolExecutor::submit) |
+//! | Turn a refusal into a 503 | [`JoinError::is_overloaded`] |
+//! | Wait for room instead | [`submit_wait`](ThreadPoolExecutor::submit_wait) |
+//! | Run a CPU-heavy future or stream | [`spawn`](ThreadPoolExecutor::spawn), [`stream`](ThreadPoolExecutor::stream) |
+//! | Give a job a tenant's key, a priority or a deadline | [`job`](ThreadPoolExecutor::job) |
+//! | Give a subsystem its own limits on shared threads | [`lane`](ThreadPoolExecutor::lane) |
+//! | Keep a connection for each thread | [`WorkerLocal`] |
+//! | See what a pool is doing | [`stats`](ThreadPoolExecutor::stats) |
+//! | Stop within a time limit | [`shutdown_and_wait`](ThreadPoolExecutor::shutdown_and_wait) |
+//!
+//! `docs/recipes.md` in the repository puts these together as whole programs.
+//!
+//! # When you need more
+//!
+//! - Many jobs: [`JobSet`], [`map`](ThreadPoolExecutor::map), [`map_stream`](ThreadPoolExecutor::map_stream),
+//!   [`repeat`](JobBuilder::repeat).
+//! - Blocking sources: `offlane::fs`, [`iter`](ThreadPoolExecutor::iter), [`produce`](ThreadPoolExecutor::produce).
+//! - Ending work: [`JoinHandle::abort_on_drop`], [`CancellationToken`], [`shutdown_together`], [`WaitGuard`].
+//! - A live pool: [`reconfigure`](ThreadPoolExecutor::reconfigure), [`dump`](ThreadPoolExecutor::dump).
+//!
+//! # The JDK's other forms
+//!
+//! These serve a port from Java, or a need for its exact behaviour. A new program can do without them.
+//!
+//! - Sizes: [`core_threads`](Builder::core_threads), [`Growth`], [`Builder::cached`],
+//!   [`prestart_core_threads`](ThreadPoolExecutor::prestart_core_threads).
+//! - A full pool: [`RejectionPolicy`], [`PendingJob`].
+//! - Submitting: [`execute`](ThreadPoolExecutor::execute), [`invoke_all`](ThreadPoolExecutor::invoke_all),
+//!   [`invoke_any`](ThreadPoolExecutor::invoke_any).
+//! - Stopping in steps: [`shutdown`](ThreadPoolExecutor::shutdown), [`shutdown_now`](ThreadPoolExecutor::shutdown_now),
+//!   [`await_termination`](ThreadPoolExecutor::await_termination).
 //!
 //! # Features
 //!
 //! | Feature | Default | What it adds |
 //! |---|---|---|
-//! | `tokio` | yes | Jobs run in their submitter's runtime context. Everything else works on any executor, or none. |
+//! | `tokio` | yes | Jobs run in their submitter's runtime, whose end waits for them. Everything else works on any executor, or none. |
 //! | `tracing` | yes | Jobs run in their submitter's span, and the pool emits events. |
 //! | `fs` | | `offlane::fs` in place of `tokio::fs`, and `reader` and `writer` for any `Read` or `Write`. |
 //! | `tower` | | `PoolService` and `PoolLayer`, whose `poll_ready` reserves a slot. |
@@ -107,13 +103,11 @@ pub use model::{
 pub use runtime::{Permit, RejectionHandler, RejectionPolicy, Reserve, WorkerLocal, WorkerThread};
 pub use task::{AbortHandle, AbortOnDrop, CancellationToken, JoinHandle, PendingJob};
 
-/// Runs the examples in the README and the manual as doc tests.
+/// Runs the examples in the README and the manual as doc tests. `examples/service` runs the recipes.
 #[cfg(all(doctest, feature = "fs", feature = "serde", feature = "tower"))]
 mod manual {
     #[doc = include_str!("../README.md")]
     struct Readme;
-    #[doc = include_str!("../docs/operations.md")]
-    struct Operations;
     #[doc = include_str!("../docs/configuration.md")]
     struct Configuration;
     #[doc = include_str!("../docs/config-files.md")]
@@ -133,4 +127,8 @@ mod manual {
     struct Scheduling;
     #[doc = include_str!("../docs/sharing.md")]
     struct Sharing;
+    #[doc = include_str!("../docs/stopping.md")]
+    struct Stopping;
+    #[doc = include_str!("../docs/submitting.md")]
+    struct Submitting;
 }

@@ -17,6 +17,9 @@ impl ThreadPoolExecutor {
     /// the threads. Busy lanes share thread time by [`weight`](Builder::weight), and the pool's own
     /// jobs are a lane of weight 1.
     ///
+    /// Its jobs run on any of the pool's threads, even with `max_threads(1)`. So a
+    /// [`WorkerLocal`](crate::WorkerLocal) that they use may open a value on every one of those.
+    ///
     /// A lane keeps its pool open. Shutting the pool down ends its lanes too.
     ///
     /// [`build`](Builder::build) refuses settings that belong to the threads, a lane of a lane,

@@ -94,6 +94,10 @@ fn find_and_drop_orphans() {
 /// retired one to finish dropping its value. It gives up after five seconds, since the destructor
 /// may be waiting for it.
 ///
+/// A [lane](crate::ThreadPoolExecutor::lane)'s `max_threads` does not cap them: its jobs run on any
+/// of its pool's threads, and each of those makes a value. For exactly one, such as SQLite's writer,
+/// use a [`single`](crate::Builder::single) pool.
+///
 /// ```
 /// use std::fs::File;
 /// use std::io::Read;
