@@ -108,6 +108,8 @@ pub use task::{AbortHandle, AbortOnDrop, CancellationToken, JoinHandle, PendingJ
 mod manual {
     #[doc = include_str!("../README.md")]
     struct Readme;
+    #[doc = include_str!("../docs/operations.md")]
+    struct Operations;
     #[doc = include_str!("../docs/configuration.md")]
     struct Configuration;
     #[doc = include_str!("../docs/config-files.md")]
