@@ -142,7 +142,7 @@ fn the_end_does_not_wait_for_a_read_or_an_item() {
     fn check(runtime: Runtime, end: fn(Runtime)) {
         let (pool, gate) = (Builder::fixed(2).build().unwrap(), Gate::new());
         let mut reader = pool.reader(Gated(gate.clone()));
-        let mut items = pool.iter(Gated(gate.clone()).bytes());
+        let mut items = pool.iter(std::io::BufReader::new(Gated(gate.clone())).bytes());
         let mut queued = pool.reader(io::empty());
         runtime.block_on(async {
             cancel(reader.read_u8()).await;

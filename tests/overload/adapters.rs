@@ -71,7 +71,7 @@ fn by_default_a_series_misses_no_run() {
             let period = Duration::from_millis(1);
             let mut series =
                 pool.job().repeat(Schedule::fixed_delay(period), move || counter.bump()).unwrap();
-            polled(series.next());
+            _ = polled(series.next());
             if_refused(pool.job(), (series, ran))
         });
         assert!(runtime().block_on(series.next()).unwrap().is_ok() && ran.get() > 0);
@@ -134,6 +134,31 @@ fn a_tower_service_proves_an_overload_and_refuses() {
             flood.run(call, is_refused);
             let error = error.unwrap();
             assert!(error.is_overloaded() && error.to_string().contains("auto_shed"), "{error}");
+        }
+    });
+}
+
+#[test]
+fn futures_of_several_polls_prove_an_overload_and_only_unstarted_ones_are_refused() {
+    watchdog(|| {
+        for builder in BOTH {
+            let (pool, flood) = (builder().build().unwrap(), Flood::default());
+            let (started, ended) = (Counter::new(), Counter::new());
+            let call = || {
+                let (started, ended) = (started.clone(), ended.clone());
+                pool.spawn(async move {
+                    started.bump();
+                    for _ in 0..5 {
+                        std::thread::sleep(crate::callers::JOB / 10);
+                        tokio::task::yield_now().await;
+                    }
+                    ended.bump();
+                })
+            };
+            flood.run(call, || pool.stats().rejected >= 20);
+            assert!(pool.stats().patience.is_some());
+            terminate(&pool);
+            assert_eq!(started.get(), ended.get());
         }
     });
 }
