@@ -14,8 +14,6 @@ mod by_key;
 mod late_callers;
 mod run_times;
 mod samples;
-#[cfg(all(test, not(offlane_loom)))]
-mod tests;
 mod watch;
 
 use run_times::RunTimes;

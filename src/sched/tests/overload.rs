@@ -1,16 +1,13 @@
 //! What shedding does to whole workloads. `OFFLANE_SEARCH=full` draws thousands of them.
 
-mod traffic;
-
 use std::ops::Range;
 
-use traffic::{Call, Fate, MS, limits, simulate};
-
+use super::script::{MS, SECOND};
+use super::traffic::{Call, Fate, limits, simulate};
 use crate::base::clock::{NEVER, Tick};
 use crate::model::{Admission, Limits, Shedding};
 
 const BOTH: [Shedding; 2] = [Shedding::AtFirstPoll, Shedding::AtSubmission];
-const SECOND: Tick = 1_000 * MS;
 
 struct Random(u64);
 
@@ -53,11 +50,7 @@ impl Random {
 }
 
 fn seeds(quick: u64) -> Range<u64> {
-    0..if std::env::var("OFFLANE_SEARCH").is_ok_and(|depth| depth == "full") {
-        2_000
-    } else {
-        quick
-    }
+    0..if super::is_full() { 2_000 } else { quick }
 }
 
 fn bursts(from: Tick, count: u64, each: usize, length: Tick, every: Tick) -> Vec<Call> {

@@ -4,14 +4,13 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::script::threads_first;
 use crate::base::clock::{NEVER, Tick};
 use crate::base::slab::Slot;
-use crate::model::{Admission, Growth, Key, Limits, Options, Outcome, PolicyKind, Shedding};
+use crate::model::{Admission, Key, Limits, Options, Outcome, Shedding};
 use crate::sched::{
     Admitted, Caller, End, Entry, Leaving, Next, Payload, ROOT, Record, Run, State, Visit, WorkerId,
 };
-
-pub(super) const MS: Tick = 1_000_000;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Call {
@@ -93,29 +92,7 @@ enum Event {
 }
 
 pub(super) fn limits(threads: usize, shedding: Shedding) -> Limits {
-    Limits {
-        core_threads: threads,
-        max_threads: threads,
-        keep_alive: NEVER,
-        core_timeout: false,
-        queue_capacity: 1024,
-        growth: Growth::ThreadsFirst,
-        policy: PolicyKind::Abort,
-        max_queue_wait: NEVER,
-        max_waiters: usize::MAX,
-        max_futures: 10_000,
-        aging_step: NEVER,
-        shed_target: NEVER,
-        slow_job_threshold: NEVER,
-        delayed_grace: 0,
-        spin: false,
-        weight: 1,
-        guaranteed_threads: 0,
-        max_queued_per_key: None,
-        max_running_per_key: usize::MAX,
-        max_bytes: usize::MAX,
-        shedding,
-    }
+    Limits { core_threads: threads, shedding, ..threads_first(threads, 1024) }
 }
 
 struct Traffic<'a> {
