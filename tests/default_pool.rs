@@ -140,3 +140,9 @@ process_test!(a_stuck_job_holds_the_exit_up_only_until_the_limit, "1", || {
     drop(guard);
     print!("{}", default_pool().stats().running);
 });
+
+process_test!(spawn_blocking_is_not_shed_on_a_pool_that_sheds, "", || {
+    set_default_pool(Builder::single().build().unwrap()).unwrap();
+    let _flood = support::flood::Flood::overload(default_pool(), || default_pool().job());
+    assert!(support::flood::poll(&mut spawn_blocking(|| ())).is_pending());
+});

@@ -56,7 +56,7 @@ pub fn default_pool() -> &'static ThreadPoolExecutor {
     let like_tokio = || {
         thread_allowance::begin();
         let builder = ThreadPoolExecutor::builder().name("blocking");
-        let builder = builder.max_threads(PER_RUNTIME).queue_capacity(usize::MAX);
+        let builder = builder.max_threads(PER_RUNTIME).preset_capacity(usize::MAX);
         builder.keep_alive(Duration::from_secs(10)).build().expect("the default settings are valid")
     };
     &DEFAULT_POOL.get_or_init(|| (as_default(like_tokio()), first_use)).0

@@ -285,6 +285,9 @@ impl<T> JobSet<T> {
             self.pop_finished()
         });
         self.is_awaited = next.is_none();
+        if self.is_awaited {
+            JoinHandle::note_all_awaited(self.jobs.values());
+        }
         next
     }
 

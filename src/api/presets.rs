@@ -24,7 +24,8 @@ impl Builder {
     /// ```
     pub fn cpu_bound() -> Self {
         let mut builder = Self::new().growth(Growth::ThreadsFirst);
-        builder.draft.preset = Preset { host_threads: Some(cpu_count()), keeps_threads: true };
+        builder.draft.preset =
+            Preset { host_threads: Some(cpu_count()), keeps_threads: true, ..Preset::default() };
         builder
     }
 
@@ -99,6 +100,12 @@ impl Builder {
     /// # Ok::<(), offlane::BuildError>(())
     /// ```
     pub fn cached(max_threads: usize) -> Self {
-        Self::new().max_threads(max_threads).queue_capacity(0)
+        Self::new().max_threads(max_threads).preset_capacity(0)
+    }
+
+    /// A queue capacity that the user has not named.
+    pub(crate) fn preset_capacity(mut self, jobs: usize) -> Self {
+        self.draft.preset.queue_capacity = Some(jobs);
+        self
     }
 }

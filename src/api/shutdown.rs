@@ -1,5 +1,6 @@
 //! Stopping a pool, and waiting for it.
 
+use std::collections::BTreeSet;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::time::Duration;
@@ -204,9 +205,16 @@ impl ShutdownReport {
     pub(super) fn of(pools: &[Arc<Pool>], unstarted: Option<usize>) -> Self {
         let (drained, dropped_jobs) = (unstarted.is_none(), unstarted.unwrap_or(0));
         let mut report = Self { drained, dropped_jobs, terminated: true, still_running: 0 };
+        let whole =
+            BTreeSet::from_iter(pools.iter().filter(|it| !it.is_lane()).map(|it| it.family_id()));
         for pool in pools {
             pool.read(|state, id| {
-                report.dropped_jobs += state.dropped(id);
+                // A pool counts for its lanes, some of which may be gone by now.
+                if !pool.is_lane() {
+                    report.dropped_jobs += state.dropped(id) + state.dropped_by_lanes();
+                } else if !whole.contains(&pool.family_id()) {
+                    report.dropped_jobs += state.dropped(id);
+                }
                 report.still_running += state.levels(id).running;
                 report.terminated &= state.has_reached(id, Until::Terminated);
             });

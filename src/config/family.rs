@@ -269,7 +269,10 @@ mod tests {
 
     /// `cpu_bound` on one CPU.
     fn family(settings: Settings) -> Family {
-        let host = Host { preset: Preset { host_threads: Some(1), keeps_threads: true }, cpus: 1 };
+        let host = Host {
+            preset: Preset { host_threads: Some(1), keeps_threads: true, ..Preset::default() },
+            cpus: 1,
+        };
         Family::new(host, &sources(settings)).unwrap()
     }
 

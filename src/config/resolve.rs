@@ -23,6 +23,8 @@ pub(crate) struct Preset {
     pub(crate) host_threads: Option<usize>,
     /// The core size is the max, whatever that is.
     pub(crate) keeps_threads: bool,
+    /// It turns shedding off as a named one does, but lanes do not inherit it.
+    pub(crate) queue_capacity: Option<usize>,
 }
 
 /// The defaults that depend on how a pool was started. `reconfigure` does not move them, since a
@@ -32,6 +34,7 @@ pub(super) struct Defaults {
     max_threads: usize,
     max_is_from_host: bool,
     keeps_threads: bool,
+    queue_capacity: Option<usize>,
     growth: Growth,
     can_spin: bool,
 }
@@ -56,6 +59,7 @@ impl Host {
             max_threads: default_max.unwrap_or(self.cpus.max(2)),
             max_is_from_host: self.preset.host_threads.is_some() || named_core.is_none(),
             keeps_threads: self.preset.keeps_threads,
+            queue_capacity: self.preset.queue_capacity,
             growth: started.core_threads.map_or(Growth::ThreadsFirst, |_| Growth::QueueFirst),
             // With one CPU, a spinner only keeps the thread that it waits for from running.
             can_spin: self.cpus > 1 || cfg!(offlane_loom),
@@ -68,6 +72,7 @@ impl Defaults {
         max_threads: usize::MAX,
         max_is_from_host: false,
         keeps_threads: false,
+        queue_capacity: None,
         growth: Growth::ThreadsFirst,
         can_spin: false,
     };
@@ -101,6 +106,7 @@ pub(super) fn resolve(
 ) -> Result<Resolved, BuildError> {
     // `false` asks nothing of the threads, so a lane's config may have it.
     named.low_os_priority.take_if(|low| !*low);
+    named.queue_capacity = named.queue_capacity.or(defaults.queue_capacity);
     named.check(owner)?;
     let limits = limits(&named, defaults);
     if let Some(problem) = conflict(&limits) {

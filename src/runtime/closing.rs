@@ -9,6 +9,9 @@ use super::{Pool, Shared};
 use crate::base::spare;
 use crate::task::{Closer, Runtime};
 
+/// The longest wait for workers' destructors, on a thread that is dropping a runtime's tasks.
+const LATE_CLOSING_LIMIT: Duration = Duration::from_secs(5);
+
 /// It outlasts the pool, whose last thread may still be in a `thread_local!` destructor.
 struct IdleWorkers {
     pool: Weak<Shared>,
@@ -83,7 +86,13 @@ impl Pool {
     pub(super) fn close_with_runtime(&self) {
         let shared = &self.shared;
         if !self.is_lane() && !shared.settings.daemon && !shared.registry.is_empty() {
-            Runtime::current().close_at_end(shared.id, || IdleWorkers::of(shared));
+            let runtime = Runtime::current();
+            // A task's destructor may come after the end has stopped waiting, and must then wait itself.
+            if !runtime.close_at_end(shared.id, || IdleWorkers::of(shared))
+                && runtime.came_too_late()
+            {
+                self.close_idle_workers(LATE_CLOSING_LIMIT);
+            }
         }
     }
 

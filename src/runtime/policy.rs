@@ -25,7 +25,7 @@ pub enum RejectionPolicy {
     #[default]
     Abort,
     /// The job runs inside `submit`, on the caller's thread and outside the pool's limit. Hooks
-    /// run and panics are caught as on a worker. A job that is not due gets `QueueFull`.
+    /// run and panics are caught as on a worker. A future, or a job that is not due, gets `QueueFull`.
     ///
     /// In async code this stalls every task on the caller's thread: use
     /// [`submit_wait`](crate::ThreadPoolExecutor::submit_wait) to slow a caller down instead.

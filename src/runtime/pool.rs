@@ -125,6 +125,11 @@ impl Pool {
         Some(pool).filter(|pool| !std::ptr::eq(&**pool, self))
     }
 
+    /// The same for a pool and its lanes, and for no other.
+    pub(crate) fn family_id(&self) -> u64 {
+        self.shared.id
+    }
+
     pub(crate) fn is_lane(&self) -> bool {
         self.group != ROOT
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::mem;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::worker_slot::{WorkerRef, WorkerSlot};
 use crate::base::contain::drop_contained;
@@ -137,6 +137,7 @@ impl Registry {
     /// Waits until each of the present workers has given up its slot, and returns those, or is seen
     /// with a job. `has_job` takes a worker's index.
     pub(super) fn wait_until_leaving(&self, has_job: impl Fn(usize) -> bool) -> Vec<ThreadKey> {
+        let began = Instant::now();
         let has_slot = |worker: &WorkerRef| {
             let slots = &self.threads.lock().slots;
             slots[worker.index].as_ref().is_some_and(|slot| WorkerRef::ptr_eq(slot, worker))
@@ -147,7 +148,7 @@ impl Registry {
                 if has_job(worker.index) {
                     return false;
                 }
-                pause();
+                pause(began);
             }
             true
         });
@@ -156,6 +157,7 @@ impl Registry {
 
     /// Joins these workers, which are on their way out, and every thread that has exited.
     pub(super) fn join_workers(&self, leaving: &[ThreadKey]) {
+        let began = Instant::now();
         let is_early = |threads: &Threads| {
             threads.reaping || leaving.iter().any(|key| threads.workers.contains_key(key))
         };
@@ -168,7 +170,7 @@ impl Registry {
                 return join(handles);
             }
             drop((threads, joining));
-            pause();
+            pause(began);
         }
     }
 
@@ -183,8 +185,8 @@ impl Registry {
     }
 }
 
-fn pause() {
-    std::thread::sleep(PAUSE);
+fn pause(began: Instant) {
+    std::thread::sleep((began.elapsed() / 8).max(PAUSE));
 }
 
 fn join(handles: Vec<thread::JoinHandle<()>>) {

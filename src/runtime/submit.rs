@@ -58,21 +58,22 @@ impl Pool {
         }
     }
 
-    /// `package` and `submit` for a job with no options. If it `drops_elsewhere`, whoever aborts it
-    /// may hold a lock that the closure's destructor takes.
+    /// `package` and `submit` for a job with no options. One that is `like_tokio` is never refused at
+    /// a poll, and whoever aborts it may hold a lock that the closure's destructor takes.
     #[inline]
     #[track_caller]
     pub(crate) fn submit_plain<F, T>(
         self: &Arc<Self>,
         closure: F,
-        drops_elsewhere: bool,
+        like_tokio: bool,
     ) -> JoinHandle<T>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
         let options = Options {
-            drops_elsewhere: drops_elsewhere && mem::needs_drop::<F>(),
+            drops_elsewhere: like_tokio && mem::needs_drop::<F>(),
+            admission: if like_tokio { Admission::Try } else { Admission::Policy },
             ..Options::new()
         };
         let handle = self.package(&options, closure);

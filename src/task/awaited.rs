@@ -19,6 +19,11 @@ pub(super) fn noting_awaited<T>(poll: impl FnOnce() -> T) -> T {
     value
 }
 
+#[inline]
+pub(super) fn is_polling() -> bool {
+    IS_POLLING.try_with(Cell::get).unwrap_or(false)
+}
+
 /// A handle of `job` is pending.
 #[inline]
 pub(super) fn note_awaited(job: impl FnOnce() -> Arc<dyn Job>) {
@@ -34,7 +39,7 @@ pub(super) fn note_awaited(job: impl FnOnce() -> Arc<dyn Job>) {
             jobs.insert(job.header().id, Arc::downgrade(job));
         });
     }
-    if IS_POLLING.try_with(Cell::get).unwrap_or(false) {
+    if is_polling() {
         note(&job());
     }
 }

@@ -7,11 +7,14 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 
 use super::answered::note_answer;
-use super::awaited::note_awaited;
+use super::awaited::{is_polling, note_awaited};
 use super::cell::Join;
 use super::header::{DETACHED, QUICK, UNJUDGED};
 use super::{AbortHandle, Cell, Header, Job, Work, current_pool, with_budget, withdraw};
 use crate::model::{Cause, ErrorKind, JobId, JoinError, Outcome};
+
+/// A set is polled again whenever one of its jobs ends, so a few at a time are enough.
+const MOST_NOTED: usize = 64;
 
 #[cold]
 fn already_taken() -> ! {
@@ -63,7 +66,16 @@ impl<T> JoinHandle<T> {
         }
     }
 
-    /// The same for a caller who takes the result next, and so would hear of a refusal.
+    /// If a future on a pool is being polled, it waits for these jobs.
+    pub(crate) fn note_all_awaited<'a>(handles: impl Iterator<Item = &'a Self>)
+    where
+        T: 'a,
+    {
+        let handles = is_polling().then_some(handles).into_iter().flatten();
+        handles.take(MOST_NOTED).for_each(|handle| note_awaited(|| handle.job()));
+    }
+
+    /// The same as [`poll_finished`](Self::poll_finished) for a caller who takes the result next, and so would hear of a refusal.
     #[inline]
     pub(crate) fn poll_or_refuse(&self, waker: &Waker) -> Poll<()> {
         // The waker comes first, or a request for a judgement could fall in between.
@@ -110,6 +122,7 @@ impl<T> JoinHandle<T> {
     /// freed at once, and the handle gives [`ErrorKind::Aborted`]. If it is running, its
     /// [`CancellationToken`](crate::CancellationToken) is set, and the handle gives whatever it
     /// returns. For a [`spawn_blocking`](crate::spawn_blocking) job, another thread drops the closure.
+    /// A future is dropped at once, or when its poll returns.
     ///
     /// ```
     /// let job = offlane::default_pool().job().delay(std::time::Duration::from_secs(3600)).submit(|| ());

@@ -246,3 +246,55 @@ fn ten_thousand_bridges_wait_on_a_full_pool_of_one_thread() {
         }
     });
 }
+
+#[test]
+fn a_graceful_shutdown_waits_for_the_destructor_of_a_writer_whose_last_write_was_queued() {
+    struct SlowToClose(Counter);
+
+    impl std::io::Write for SlowToClose {
+        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+
+    impl Drop for SlowToClose {
+        fn drop(&mut self) {
+            std::thread::sleep(Duration::from_millis(30));
+            self.0.bump();
+        }
+    }
+
+    watchdog_async(async {
+        let (pool, closed) = (narrow_pool(), Counter::new());
+        let (busy, mut writer) = (fill(&pool), pool.writer(SlowToClose(closed.clone())));
+        writer.write_all(b"x").await.unwrap();
+        drop(writer);
+        pool.shutdown();
+        drop(busy);
+        assert!(pool.await_termination(Duration::MAX).await);
+        assert_eq!(closed.get(), 1);
+    });
+}
+
+#[test]
+fn a_graceful_shutdown_runs_a_call_that_waits_for_a_dropped_file() {
+    watchdog_async(async {
+        let ((_directory, path), writing, renaming) = (file_with(""), narrow_pool(), narrow_pool());
+        let mut file = writing.fs().create(&path).await.unwrap();
+        let busy = fill(&writing);
+        file.write_all(b"whole").await.unwrap();
+        drop(file);
+        let (fs, target) = (renaming.fs(), path.with_extension("new"));
+        let mut rename = pin!(fs.rename(&path, &target));
+        assert!(poll!(&mut rename).is_pending());
+        wait_until_idle(&renaming);
+        renaming.shutdown();
+        drop(busy);
+        rename.await.unwrap();
+        assert_eq!(std::fs::read(&target).unwrap(), b"whole");
+    });
+}

@@ -113,3 +113,33 @@ fn a_long_chain_of_futures_that_abort_each_other_needs_little_stack() {
         assert_eq!(close(&pool).aborted, 10_000);
     });
 }
+
+#[test]
+fn a_job_may_join_a_future_that_awaits_a_set_of_earlier_jobs() {
+    watchdog(|| {
+        let pool = single();
+        let inner = pool.clone();
+        let outer = pool.submit(move || {
+            let set = offlane::JobSet::from_iter((0..200).map(|n| inner.submit(move || n)));
+            inner.spawn(set.join_all()).blocking_join()
+        });
+        assert_eq!(outer.blocking_join().unwrap().unwrap().unwrap().len(), 200);
+    });
+}
+
+#[test]
+fn futures_that_are_always_due_share_a_pool_that_has_no_queue_with_those_who_wait() {
+    watchdog_async(async {
+        let pool = Builder::cached(1).build().unwrap();
+        for group in [pool.clone(), pool.lane("lane").queue_capacity(0).build().unwrap()] {
+            let polls = Counter::new();
+            let restless = || group.job().wait_for_room().spawn(crate::fixtures::restless(&polls));
+            let futures = [(); 3].map(|()| restless().abort_on_drop());
+            assert_eq!(group.submit_wait(|| 1).await.unwrap(), 1);
+            assert_eq!(group.reserve().await.unwrap().submit(|| 2).await.unwrap(), 2);
+            let before = polls.get();
+            wait_until("the futures go on", || polls.get() > before + 3);
+            drop(futures);
+        }
+    });
+}

@@ -94,3 +94,18 @@ fn the_dump_names_the_users_line_for_files_readers_and_writers() {
         });
     });
 }
+
+#[test]
+fn a_shutdown_report_counts_once_what_a_lane_dropped_before_the_call() {
+    watchdog(|| {
+        let (pool, hour) = (built(cpu(1)), crate::support::HOUR);
+        let lanes = ["ended", "busy"].map(|name| built(pool.lane(name)));
+        lanes.iter().for_each(|lane| lane.job().delay(hour).execute(|| ()).unwrap());
+        let busy = occupy(&lanes[1], 1);
+        pool.shutdown();
+        let mut report = Box::pin(pool.shutdown_and_wait(hour, hour));
+        assert!(crate::fixtures::poll_once(&mut report).is_pending());
+        drop(busy);
+        assert_eq!(futures::executor::block_on(report).dropped_jobs, 2);
+    });
+}

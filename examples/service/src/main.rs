@@ -62,7 +62,6 @@ fn run_on_tokio(args: &Args) -> anyhow::Result<()> {
 }
 
 async fn run(args: &Args) -> anyhow::Result<()> {
-    // A pool binds to the recorder as it is built, so the recorder comes first.
     let metrics = observe::install_recorder()?;
     let pools = Pools::load(&args.config)?;
     let listener =

@@ -58,7 +58,13 @@ impl<T> Channel<T> {
     /// Blocks until the receiver has taken the items or gone, or `token` is set. Meanwhile the job
     /// holds up neither its runtime's end nor a paused clock, since the receiver may be asleep.
     pub(super) fn wait_until_empty(&self, token: &CancellationToken) {
-        lock(&self.state).sender_waits = true;
+        let mut state = lock(&self.state);
+        // A receiver that has come already has left no hold in place of this job's.
+        if state.items.is_empty() {
+            return;
+        }
+        state.sender_waits = true;
+        drop(state);
         on_thread::without_hold(|| {
             let mut state = lock(&self.state);
             while !state.items.is_empty() && !token.is_cancelled() {

@@ -59,6 +59,8 @@ pub(super) struct Group<J, W> {
     phase: Phase,
     shedder: Shedder,
     line: Line<J, W>,
+    /// Where the line and woken futures take turns at the threads, whose turn was the last.
+    line_went_last: bool,
     watchers: Watchers<W>,
     controlled_delay: ControlledDelay,
     /// When the timer next looks for slow jobs.
@@ -84,6 +86,7 @@ impl<J: Payload, W> Group<J, W> {
             phase: Phase::Running,
             shedder: Shedder::default(),
             line: Line::new(),
+            line_went_last: false,
             watchers: Watchers::new(),
             controlled_delay: ControlledDelay::new(),
             slow_job_check: NEVER,

@@ -125,6 +125,12 @@ impl<J: Payload, W> Group<J, W> {
             usize::from(outcome == Outcome::ShutDown && entry.record.admission().is_final());
     }
 
+    /// Returns true every other time.
+    pub(crate) fn take_turn_for_line(&mut self) -> bool {
+        self.line_went_last ^= true;
+        self.line_went_last
+    }
+
     pub(crate) fn take_grant(&mut self, ticket: Ticket) -> Option<Room> {
         self.line.take_grant(ticket)
     }

@@ -5,7 +5,7 @@
 
 use super::State;
 use crate::base::slab::Slot;
-use crate::model::{Cause, NO_KEY, Outcome};
+use crate::model::{Cause, NO_KEY, Outcome, Room};
 use crate::sched::entry::{Entry, GroupId, Payload, ROOT, Stage};
 use crate::sched::lanes::Share;
 use crate::sched::room::Supply;
@@ -93,11 +93,34 @@ impl<J: Payload, W> State<J, W> {
         if group.queue().backlog() + excess == 0 {
             return false;
         }
-        let used = self.start_in_held_slot(id)
+        let used = (group.queue().counts().woken > 0 && self.serve_waiter_between_futures(id))
+            || self.start_in_held_slot(id)
             || self.spare_slots(id) > 0
                 && (self.start_job(id, false) || (excess > held && self.hold_slots(id, held + 1)));
         self.budget = self.budget.saturating_sub(used.into());
         used
+    }
+
+    /// With no place in the queue to wait in, futures that are always due would keep the line from
+    /// every thread. So it gets every other one.
+    fn serve_waiter_between_futures(&mut self, id: GroupId) -> bool {
+        let group = self.groups.get(id);
+        let counts = *group.queue().counts();
+        let competes = group.serves_line() && counts.places() == 0 && self.spare_slots(id) > 0;
+        if !(competes && self.has_worker_for(id, false)) {
+            return false;
+        }
+        let supply = Supply { spare: counts.woken + 1, ..self.supply(id) };
+        let found = group.room(supply).for_waiter().filter(|it| it.1.room == Room::Any);
+        let group = self.groups.edit(id);
+        let Some((ticket, granted)) = found.filter(|_| group.take_turn_for_line()) else {
+            return false;
+        };
+        if let Some(entry) = group.serve_waiter(ticket, granted, self.now, &mut self.effects) {
+            let slot = group.accept(entry, self.now);
+            self.assign(id, slot);
+        }
+        true
     }
 
     /// A permit's slot never keeps a job of its own group from starting. The permit gets the job's

@@ -94,6 +94,9 @@ impl<J: Payload, W> State<J, W> {
         }
         self.lanes.reset(self.groups.member(id));
         self.lane_count -= 1;
+        if self.phase(ROOT) != Phase::Running {
+            self.dropped_by_lanes += self.dropped(id);
+        }
         if self.lane_count == 0 {
             self.lanes.reset(self.groups.member(ROOT));
         }

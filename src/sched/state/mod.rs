@@ -51,6 +51,8 @@ pub(crate) struct State<J, W> {
     lane_count: usize,
     /// Whether a worker may go from one plain job to the next without a step. `settle` sets it.
     allows_follow_on: bool,
+    /// What the lanes that terminated during the pool's shutdown had dropped.
+    dropped_by_lanes: usize,
     workers: Workers,
     idle: IdleStack,
     groups: Groups<J, W>,
@@ -72,6 +74,7 @@ impl<J: Payload, W> State<J, W> {
             now,
             budget: STEP_LIMIT,
             lane_count: 0,
+            dropped_by_lanes: 0,
             allows_follow_on: false,
             workers: Workers::new(limits),
             idle: IdleStack::new(),

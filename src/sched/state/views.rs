@@ -48,6 +48,12 @@ impl<J: Payload, W> State<J, W> {
         self.groups.get(id).dropped()
     }
 
+    /// The same for all lanes, but those that had terminated before the pool was shut down.
+    pub(crate) fn dropped_by_lanes(&self) -> usize {
+        let lanes = self.groups.ids().skip(1).filter(|&id| self.phase(id) != Phase::Terminated);
+        self.dropped_by_lanes + lanes.map(|id| self.dropped(id)).sum::<usize>()
+    }
+
     pub(crate) fn levels(&self, id: GroupId) -> Levels {
         let (queue, capacity) = (self.groups.get(id).queue(), self.groups.get(id).capacity());
         let counts = queue.counts();

@@ -124,17 +124,21 @@ impl ExitState {
         Some(state.closers.drain(..).map(|(_, closer)| closer).collect())
     }
 
-    /// Does nothing if `key` has a closer.
-    pub(super) fn add_closer(&self, key: u64, make: impl FnOnce() -> Box<dyn Closer>) {
+    /// Does nothing if `key` has a closer. Returns false if no placeholder is left to run one.
+    pub(super) fn add_closer(&self, key: u64, make: impl FnOnce() -> Box<dyn Closer>) -> bool {
         let mut state = self.lock();
+        if state.is_ending && !state.has_placeholder {
+            return false;
+        }
         if state.closers.iter().any(|(known, _)| *known == key) {
-            return;
+            return true;
         }
         state.closers.push((key, make()));
         let old = state.closers.len().saturating_sub(RECENT_CLOSERS);
         let spent = state.closers[..old].iter().position(|(_, closer)| closer.is_spent());
         let spent = spent.map(|index| state.closers.remove(index));
         drop((state, spent));
+        true
     }
 
     /// Returns the watcher's key, and gives the waker back if the runtime is ending.

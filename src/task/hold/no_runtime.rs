@@ -56,7 +56,9 @@ impl Runtime {
         false
     }
 
-    pub(crate) fn close_at_end(&self, _key: u64, _make: impl FnOnce() -> Box<dyn Closer>) {}
+    pub(crate) fn close_at_end(&self, _key: u64, _make: impl FnOnce() -> Box<dyn Closer>) -> bool {
+        true
+    }
 
     pub(crate) fn can_pause(&self) -> bool {
         false

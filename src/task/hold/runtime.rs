@@ -244,15 +244,13 @@ impl Runtime {
     }
 
     /// Has the runtime's end run the closer after its last hold has gone, unless `key` has one
-    /// already. `make` is called under a lock.
-    pub(crate) fn close_at_end(&self, key: u64, make: impl FnOnce() -> Box<dyn Closer>) {
-        let Some(link) = &self.0 else { return };
+    /// already. `make` is called under a lock. Returns false if it is too late for that.
+    pub(crate) fn close_at_end(&self, key: u64, make: impl FnOnce() -> Box<dyn Closer>) -> bool {
+        let Some(link) = &self.0 else { return true };
         let exit = &link.shared().exit;
-        exit.add_closer(key, make);
-        if exit.is_ending() {
-            // The placeholder may have left already.
-            drop(link.hold());
-        }
+        // The placeholder may have left already, and this brings another if tokio takes one.
+        let _hold = exit.is_ending().then(|| link.hold());
+        exit.add_closer(key, make)
     }
 
     /// Only a current-thread runtime's clock can be paused.

@@ -50,7 +50,7 @@ fn write_at_thread_exit(path: &Path, text: &str) {
 fn the_readmes_example() {
     #[tokio::main]
     async fn program(path: PathBuf) {
-        let pool = offlane::Builder::cpu_bound().auto_shed(true).build().unwrap();
+        let pool = offlane::Builder::cpu_bound().build().unwrap();
         let product = pool.submit(|| (1..=20_u64).product::<u64>()).await.unwrap();
         pool.submit(move || {
             write_at_thread_exit(&path, " buffered");

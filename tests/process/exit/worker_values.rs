@@ -141,3 +141,42 @@ fn a_low_job_leaves_no_low_thread_in_tokios_pool() {
         }
     });
 }
+
+#[test]
+fn a_job_that_outlives_its_runtime_does_not_keep_later_ones_from_closing_them() {
+    in_own_process(|| {
+        for (first, second) in runtimes().zip(runtimes()) {
+            let delayed = || default_pool().job().delay(std::time::Duration::from_millis(100));
+            let late = {
+                let _entered = first.enter();
+                delayed().submit(|| ())
+            };
+            drop(first);
+            late.blocking_join().unwrap();
+            let closed = Counter::new();
+            second.block_on(async { spawn_blocking(open_two_values(&closed)).await.unwrap() });
+            drop(second);
+            assert_eq!(closed.get(), 2);
+        }
+    });
+}
+
+#[test]
+fn a_pool_that_lives_in_a_task_closes_them_whichever_task_an_idle_runtime_drops_first() {
+    watchdog(|| {
+        for _ in 0..8 {
+            let runtime =
+                tokio::runtime::Builder::new_multi_thread().worker_threads(1).build().unwrap();
+            let (pool, closed) = (Builder::single().build().unwrap(), Counter::new());
+            runtime.block_on(async { pool.submit(open_two_values(&closed)).await.unwrap() });
+            runtime.spawn(async move {
+                let _pool = pool;
+                std::future::pending::<()>().await;
+            });
+            // Longer than the placeholder lingers. No test needs that in order to pass.
+            (0..5).for_each(|_| super::dawdle());
+            drop(runtime);
+            assert_eq!(closed.get(), 2);
+        }
+    });
+}
