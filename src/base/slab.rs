@@ -13,8 +13,8 @@ pub(crate) type Slot = u32;
 
 const NIL: Slot = Slot::MAX;
 const PAGE_SLOTS: usize = 256;
-/// Pages of about this size in all are kept for the next burst.
-const RETAINED_BYTES: usize = 64 << 10;
+/// One page, and further ones up to this size in all, are kept for the next burst.
+const RETAINED_BYTES: usize = 44 << 10;
 
 /// The ends of a list. A value is in at most one.
 #[derive(Clone, Copy, Debug)]
@@ -63,7 +63,7 @@ pub(crate) struct Slab<T> {
 }
 
 impl<T> Slab<T> {
-    const RETAINED_PAGES: usize = RETAINED_BYTES.div_ceil(PAGE_SLOTS * size_of::<Node<T>>());
+    const RETAINED_PAGES: usize = 1 + RETAINED_BYTES / (PAGE_SLOTS * size_of::<Node<T>>());
 
     pub(crate) fn new() -> Self {
         Self { pages: Vec::new(), open: BinaryHeap::new() }

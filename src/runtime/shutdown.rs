@@ -70,7 +70,9 @@ impl Pool {
     pub(crate) fn shutdown_now(self: &Arc<Self>) -> Vec<PendingJob> {
         self.close_with_runtime();
         let mut by_group: Vec<(Vec<Entry>, Tick)> = Vec::new();
-        let (family, effects) = self.advance(Phase::Stopped, |Locked { state, .. }, pool, from| {
+        // All stop first, or a lane would go on starting jobs while another's queue is emptied.
+        let (family, stopping) = self.advance(Phase::Stopped, |_, _, _| None);
+        let (_, effects) = self.advance(Phase::Stopped, |Locked { state, .. }, pool, from| {
             if from == 0 {
                 by_group.push((Vec::new(), state.limits(pool.group).aging_step));
             }
@@ -86,7 +88,7 @@ impl Pool {
             };
             pending.extend(entries.into_iter().map(hand_back));
         }
-        effects.into_iter().for_each(|effects| self.shared.apply(effects));
+        stopping.into_iter().chain(effects).for_each(|effects| self.shared.apply(effects));
         pending
     }
 

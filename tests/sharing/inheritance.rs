@@ -74,7 +74,7 @@ fn a_lane_follows_its_pools_handler_and_lets_go_of_the_old_one() {
             RejectionPolicy::custom(move |_, _, _| _ = calls.bump())
         };
         let calls = [(); 3].map(|()| Arc::new(Counter::new()));
-        let pool = built(Builder::cached(1).rejection_policy(counting(&calls[0])));
+        let pool = built(Builder::single().queue_capacity(0).rejection_policy(counting(&calls[0])));
         let lane = built(pool.lane("a"));
         let _busy = occupy(&lane, 1);
         for next in &calls[1..] {

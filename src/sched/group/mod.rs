@@ -69,7 +69,7 @@ pub(super) struct Group<J, W> {
     horizon: Tick,
     /// The first waiter that shutdown has yet to look at.
     unswept: Option<Ticket>,
-    /// `shutdown_now` has taken some of its jobs, and comes back for the rest.
+    /// `shutdown_now` has yet to take some of its jobs.
     is_being_emptied: bool,
     /// Accepted jobs that shutdown has dropped. Those that `shutdown_now` gives back do not count.
     dropped: usize,

@@ -130,6 +130,7 @@ impl<J: Payload, W> Group<J, W> {
             self.slow_job_check = NEVER;
         }
         self.horizon = if phase == Phase::ShutDown { self.horizon_at(now) } else { NEVER };
+        self.is_being_emptied = phase == Phase::Stopped;
         self.phase = phase;
         if phase >= Phase::Tidying {
             self.shedder.forget();

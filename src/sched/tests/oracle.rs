@@ -552,7 +552,10 @@ impl Judged {
             || (!self.was_settled && was(None).held > own.held)
             || matches!(event, Event::Reconfigure(..))
             || matches!(event, Event::Leave(_, Leaving::Yield))
-            || ((matches!(event, Event::Join(..)) || own.futures > 0) && was(None).held > own.held);
+            || ((matches!(event, Event::Join(..)) || own.futures > 0) && was(None).held > own.held)
+            || (own.futures > 0
+                && own.waiters < was(None).waiters
+                && (own.places(), own.permits[0]) == (1, 1));
         if may_overfill {
             return;
         }

@@ -95,7 +95,9 @@ fn goodput_is_near_that_of_a_queue_sized_by_hand() {
     ];
     let mut misses = Vec::new();
     for (shedding, seconds, least) in [(BOTH[0], 10, 0.9), (BOTH[1], 4, 0.95)] {
-        for (millis, patience, load) in rows {
+        for (millis, patience, load) in
+            rows.into_iter().filter(|row| row.0 > 1.0 || super::is_full())
+        {
             let length = (millis * MS as f64) as Tick;
             let ratio_for = |seed: u64| {
                 let mut random = Random(seed);
