@@ -107,7 +107,8 @@ impl<J: Payload, W> State<J, W> {
         let group = self.groups.get(id);
         let counts = *group.queue().counts();
         let competes = group.serves_line() && counts.places() == 0 && self.spare_slots(id) > 0;
-        if !(competes && self.has_worker_for(id, false)) {
+        let has_room = || group.room(self.supply(id)).for_waiter().is_some();
+        if !competes || !self.has_worker_for(id, false) || has_room() {
             return false;
         }
         let supply = Supply { spare: counts.woken + 1, ..self.supply(id) };

@@ -359,14 +359,21 @@ impl Judged {
             let is_changing = matches!(event, Event::Reconfigure(..) | Event::AddLane(_));
             assert!(is_rightful || is_spare || is_changing, "a guaranteed thread went to {job:?}");
         }
-        let ages = self.limits(id).aging_step != NEVER;
+        let limits = self.limits(id);
+        let ages = limits.aging_step != NEVER;
         let goes_first = |other: &&Known| {
             let (theirs, ours) = (&other.options, &job.options);
             let may_start = self.of_key(id, theirs.key).running < self.cap(id, theirs.key);
             let is_older = other.turn < job.turn && other.keeps_turn && job.keeps_turn;
             let is_more_urgent =
                 theirs.priority > ours.priority && (!ages || (is_older && theirs.key == key));
+            // With no place in the queue to wait in, the line takes turns with woken futures.
+            let takes_turns = is_new
+                && theirs.is_future
+                && other.has_run
+                && (limits.queue_capacity == 0 || limits.max_queued_per_key == Some(0));
             other.place == DUE
+                && !takes_turns
                 && if theirs.key == key {
                     is_more_urgent || (theirs.priority == ours.priority && is_older)
                 } else {
