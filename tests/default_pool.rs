@@ -146,3 +146,7 @@ process_test!(spawn_blocking_is_not_shed_on_a_pool_that_sheds, "", || {
     let _flood = support::flood::Flood::overload(default_pool(), || default_pool().job());
     assert!(support::flood::poll(&mut spawn_blocking(|| ())).is_pending());
 });
+
+process_test!(a_lane_of_the_default_pool_is_bounded, "", || {
+    assert_eq!(default_pool().lane("own").build().unwrap().stats().queue_capacity, 1024);
+});

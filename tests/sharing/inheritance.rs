@@ -187,8 +187,6 @@ fn lanes_built_during_reconfigurations_all_end_with_the_one_that_won() {
 #[test]
 fn a_lane_does_not_take_a_capacity_that_came_from_a_preset() {
     let cached = offlane::Builder::cached(2).build().unwrap();
-    for pool in [&cached, offlane::default_pool()] {
-        assert_eq!(pool.lane("own").build().unwrap().stats().queue_capacity, 1024);
-    }
+    assert_eq!(cached.lane("own").build().unwrap().stats().queue_capacity, 1024);
     assert_eq!(cached.stats().queue_capacity, 0);
 }
