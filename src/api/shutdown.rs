@@ -48,7 +48,7 @@ impl ThreadPoolExecutor {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn shutdown_now(&self) -> Vec<PendingJob> {
-        self.pool().shutdown_now()
+        self.pool().shutdown_now(false)
     }
 
     /// Whether a shutdown of either kind has begun.
@@ -136,11 +136,11 @@ impl ThreadPoolExecutor {
     pub async fn shutdown_and_wait(&self, drain: Duration, stop: Duration) -> ShutdownReport {
         let family = self.pool().shutdown();
         if self.await_termination(drain).await {
-            return ShutdownReport::of(&family, None);
+            return ShutdownReport::of(&family, true);
         }
-        let unstarted = self.shutdown_now().len();
+        drop(self.pool().shutdown_now(true));
         self.await_termination(stop).await;
-        ShutdownReport::of(&family, Some(unstarted))
+        ShutdownReport::of(&family, false)
     }
 
     /// [`shutdown_and_wait`](Self::shutdown_and_wait) for plain threads. It joins the pool's threads.
@@ -165,11 +165,11 @@ impl ThreadPoolExecutor {
     ) -> Result<ShutdownReport, JoinError> {
         let family = self.pool().shutdown();
         if self.blocking_await_termination(drain)? {
-            return Ok(ShutdownReport::of(&family, None));
+            return Ok(ShutdownReport::of(&family, true));
         }
-        let unstarted = self.shutdown_now().len();
+        drop(self.pool().shutdown_now(true));
         self.blocking_await_termination(stop)?;
-        Ok(ShutdownReport::of(&family, Some(unstarted)))
+        Ok(ShutdownReport::of(&family, false))
     }
 }
 
@@ -200,11 +200,9 @@ pub struct ShutdownReport {
 }
 
 impl ShutdownReport {
-    /// `unstarted` is how many jobs `shutdown_now` gave back, if it came to that. No pool or lane
-    /// may be in `pools` twice.
-    pub(super) fn of(pools: &[Arc<Pool>], unstarted: Option<usize>) -> Self {
-        let (drained, dropped_jobs) = (unstarted.is_none(), unstarted.unwrap_or(0));
-        let mut report = Self { drained, dropped_jobs, terminated: true, still_running: 0 };
+    /// No pool or lane may be in `pools` twice.
+    pub(super) fn of(pools: &[Arc<Pool>], drained: bool) -> Self {
+        let mut report = Self { drained, dropped_jobs: 0, terminated: true, still_running: 0 };
         let whole =
             BTreeSet::from_iter(pools.iter().filter(|it| !it.is_lane()).map(|it| it.family_id()));
         for pool in pools {

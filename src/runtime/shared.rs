@@ -37,7 +37,8 @@ pub(super) struct GroupParts {
 }
 
 pub(super) struct Locked {
-    pub(super) state: Machine,
+    /// Boxed, since each move of it takes kilobytes of stack while a pool is built.
+    pub(super) state: Box<Machine>,
     pub(super) running: Running,
     pub(super) groups: BTreeMap<GroupId, GroupParts>,
 }
@@ -64,7 +65,7 @@ pub(crate) struct Shared {
 impl Shared {
     pub(super) fn new(settings: &StaticSettings, limits: Limits, hooks: ThreadHooks) -> Arc<Self> {
         let clock = Clock::default();
-        let state = State::new(limits, clock.now());
+        let state = Box::new(State::new(limits, clock.now()));
         let locked = Locked { state, running: Running::default(), groups: BTreeMap::new() };
         Arc::new(Self {
             locked: Padded(Mutex::new(locked)),

@@ -1,6 +1,7 @@
 //! What a custom spawner is given.
 
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 /// The pool's side of a [`WorkerThread`].
@@ -86,6 +87,9 @@ impl WorkerThread {
         self.launch.run();
     }
 }
+
+impl UnwindSafe for WorkerThread {}
+impl RefUnwindSafe for WorkerThread {}
 
 impl Drop for WorkerThread {
     fn drop(&mut self) {

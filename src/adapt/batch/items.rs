@@ -4,6 +4,7 @@
 //! So every item that has not started can be stolen, however long its neighbours take. Claims and
 //! steals happen under the batch's lock: a runner that finds nothing there has missed nothing.
 
+use std::collections::BTreeMap;
 use std::iter::Enumerate;
 use std::vec;
 
@@ -16,6 +17,9 @@ const PIECE_BYTES: usize = 8 << 10;
 
 /// What a new deque holds without growing.
 const MIN_PIECE: usize = 64;
+
+/// The most results that are copied in order to join two spans.
+const JOINED_SPAN: usize = 1000;
 
 /// The results of neighbouring items, from position `start` on.
 struct Span<R> {
@@ -46,16 +50,29 @@ impl<T, R> Share<T, R> {
     }
 }
 
-/// Every item's result, not yet in order.
-pub(super) struct Results<R>(Vec<Span<R>>);
+/// The spans that have been handed in, by their start.
+pub(super) struct Results<R>(BTreeMap<usize, Vec<R>>);
 
 impl<R> Results<R> {
-    pub(super) fn in_order(mut self) -> Vec<R> {
-        self.0.sort_unstable_by_key(|span| span.start);
-        let mut results = Vec::with_capacity(self.0.iter().map(|span| span.results.len()).sum());
-        for span in self.0 {
-            results.extend(span.results);
+    /// Joins short neighbours, so that a batch that is often interrupted piles up no spans.
+    fn add(&mut self, Span { start, mut results }: Span<R>) {
+        let end = start + results.len();
+        if self.0.get(&end).is_some_and(|next| results.len() + next.len() <= JOINED_SPAN) {
+            results.extend(self.0.remove(&end).into_iter().flatten());
         }
+        match self.0.range_mut(..start).next_back() {
+            Some((at, before))
+                if at + before.len() == start && before.len() + results.len() <= JOINED_SPAN =>
+            {
+                before.append(&mut results);
+            }
+            _ => drop(self.0.insert(start, results)),
+        }
+    }
+
+    pub(super) fn in_order(self) -> Vec<R> {
+        let mut results = Vec::with_capacity(self.0.values().map(Vec::len).sum());
+        self.0.into_values().for_each(|span| results.extend(span));
         results
     }
 }
@@ -67,7 +84,7 @@ pub(super) struct Items<T, R> {
     /// Reused, so that there are never more shares than runners have run at once.
     spare_shares: Vec<Share<T, R>>,
     /// `None` once the results have been taken.
-    spans: Option<Vec<Span<R>>>,
+    spans: Option<Results<R>>,
     missing_results: usize,
 }
 
@@ -78,7 +95,7 @@ impl<T, R> Items<T, R> {
             unclaimed: items.into_iter().enumerate(),
             stealers: Vec::new(),
             spare_shares: Vec::new(),
-            spans: Some(Vec::new()),
+            spans: Some(Results(BTreeMap::new())),
         }
     }
 
@@ -104,13 +121,13 @@ impl<T, R> Items<T, R> {
         if let Some(spans) = &mut self.spans {
             self.missing_results -=
                 share.spans.iter().map(|span| span.results.len()).sum::<usize>();
-            spans.append(&mut share.spans);
+            share.spans.drain(..).for_each(|span| spans.add(span));
         }
     }
 
     /// Gives the results to the first caller after the last one was handed in.
     pub(super) fn take_results(&mut self) -> Option<Results<R>> {
-        self.spans.take_if(|_| self.missing_results == 0).map(Results)
+        self.spans.take_if(|_| self.missing_results == 0)
     }
 
     /// Claims a piece for an empty share, or else steals. Returns false if every item has started.
