@@ -13,8 +13,8 @@ use crate::system;
 use crate::work::Work;
 use crate::workload::Pattern;
 
-/// Far longer than any contender spins.
-const SETTLING: Duration = Duration::from_millis(20);
+/// Longer than any contender spins, and than the 100 ms after which offlane lets go of its runtime.
+const SETTLING: Duration = Duration::from_millis(200);
 const LENGTH: Duration = Duration::from_millis(250);
 
 /// CPU microseconds per second, of all threads but the one that measures.
