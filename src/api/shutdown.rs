@@ -48,7 +48,7 @@ impl ThreadPoolExecutor {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn shutdown_now(&self) -> Vec<PendingJob> {
-        self.pool().shutdown_now(false)
+        self.pool().shutdown_now()
     }
 
     /// Whether a shutdown of either kind has begun.
@@ -136,11 +136,11 @@ impl ThreadPoolExecutor {
     pub async fn shutdown_and_wait(&self, drain: Duration, stop: Duration) -> ShutdownReport {
         let family = self.pool().shutdown();
         if self.await_termination(drain).await {
-            return ShutdownReport::of(&family, true);
+            return ShutdownReport::of(&family, None);
         }
-        drop(self.pool().shutdown_now(true));
+        let unstarted = self.shutdown_now().len();
         self.await_termination(stop).await;
-        ShutdownReport::of(&family, false)
+        ShutdownReport::of(&family, Some(unstarted))
     }
 
     /// [`shutdown_and_wait`](Self::shutdown_and_wait) for plain threads. It joins the pool's threads.
@@ -165,11 +165,11 @@ impl ThreadPoolExecutor {
     ) -> Result<ShutdownReport, JoinError> {
         let family = self.pool().shutdown();
         if self.blocking_await_termination(drain)? {
-            return Ok(ShutdownReport::of(&family, true));
+            return Ok(ShutdownReport::of(&family, None));
         }
-        drop(self.pool().shutdown_now(true));
+        let unstarted = self.shutdown_now().len();
         self.blocking_await_termination(stop)?;
-        Ok(ShutdownReport::of(&family, false))
+        Ok(ShutdownReport::of(&family, Some(unstarted)))
     }
 }
 
@@ -200,9 +200,11 @@ pub struct ShutdownReport {
 }
 
 impl ShutdownReport {
-    /// No pool or lane may be in `pools` twice.
-    pub(super) fn of(pools: &[Arc<Pool>], drained: bool) -> Self {
-        let mut report = Self { drained, dropped_jobs: 0, terminated: true, still_running: 0 };
+    /// `unstarted` is how many jobs `shutdown_now` gave back, if it came to that. No pool or lane
+    /// may be in `pools` twice.
+    pub(super) fn of(pools: &[Arc<Pool>], unstarted: Option<usize>) -> Self {
+        let (drained, dropped_jobs) = (unstarted.is_none(), unstarted.unwrap_or(0));
+        let mut report = Self { drained, dropped_jobs, terminated: true, still_running: 0 };
         let whole =
             BTreeSet::from_iter(pools.iter().filter(|it| !it.is_lane()).map(|it| it.family_id()));
         for pool in pools {

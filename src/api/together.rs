@@ -69,11 +69,11 @@ impl Together {
         let was_idle = self.fall_idle(&drain).await;
         self.0.iter().for_each(ThreadPoolExecutor::shutdown);
         if self.terminate(&drain).await {
-            return ShutdownReport::of(&all, was_idle);
+            return ShutdownReport { drained: was_idle, ..ShutdownReport::of(&all, None) };
         }
-        drop(Vec::from_iter(self.0.iter().map(|pool| pool.pool().shutdown_now(true))));
+        let unstarted = Vec::from_iter(self.0.iter().flat_map(|pool| pool.shutdown_now())).len();
         self.terminate(&Limit(Instant::now(), stop)).await;
-        ShutdownReport::of(&all, false)
+        ShutdownReport::of(&all, Some(unstarted))
     }
 
     /// Returns whether all were idle at once in time.

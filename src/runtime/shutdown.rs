@@ -67,8 +67,7 @@ impl Pool {
         self.close(Phase::ShutDown)
     }
 
-    /// If the caller `drops` the jobs, every report of this shutdown counts them.
-    pub(crate) fn shutdown_now(self: &Arc<Self>, drops: bool) -> Vec<PendingJob> {
+    pub(crate) fn shutdown_now(self: &Arc<Self>) -> Vec<PendingJob> {
         self.close_with_runtime();
         let mut by_group: Vec<(Vec<Entry>, Tick)> = Vec::new();
         // All stop first, or a lane would go on starting jobs while another's queue is emptied.
@@ -77,10 +76,7 @@ impl Pool {
             if from == 0 {
                 by_group.push((Vec::new(), state.limits(pool.group).aging_step));
             }
-            let entries = &mut by_group.last_mut()?.0;
-            let (before, rest) = (entries.len(), state.drain(pool.group, from, entries));
-            state.count_dropped(pool.group, if drops { entries.len() - before } else { 0 });
-            rest
+            state.drain(pool.group, from, &mut by_group.last_mut()?.0)
         });
         // Only now, or a job that heeds its token would free its thread for a queued one.
         family.iter().for_each(|pool| pool.tokens.stop());

@@ -109,19 +109,3 @@ fn a_shutdown_report_counts_once_what_a_lane_dropped_before_the_call() {
         assert_eq!(futures::executor::block_on(report).dropped_jobs, 2);
     });
 }
-
-#[test]
-fn every_report_counts_the_jobs_that_another_caller_gave_up_on() {
-    watchdog(|| {
-        let (pool, now) = (built(cpu(1)), std::time::Duration::ZERO);
-        let (lane, busy) = (built(pool.lane("lane")), occupy(&pool, 1));
-        [&pool, &lane, &lane].iter().for_each(|group| group.execute(|| ()).unwrap());
-        let dropped = |group: &ThreadPoolExecutor| {
-            futures::executor::block_on(group.shutdown_and_wait(now, now)).dropped_jobs
-        };
-        assert_eq!(dropped(&pool), 3);
-        drop(busy);
-        terminate(&pool);
-        assert_eq!([&pool, &lane].map(dropped), [3, 2]);
-    });
-}

@@ -141,10 +141,6 @@ impl<J: Payload, W> Group<J, W> {
         self.dropped
     }
 
-    pub(super) fn count_dropped(&mut self, jobs: usize) {
-        self.dropped += jobs;
-    }
-
     pub(super) fn room(&self, supply: Supply) -> RoomCheck<'_, J, W> {
         let Self { limits, queue, capacity, line, .. } = self;
         RoomCheck { limits, queue, capacity, line, supply }

@@ -67,11 +67,6 @@ impl<J: Payload, W> State<J, W> {
         self.groups.edit(id).drain(from, drained, self.now, &mut self.effects)
     }
 
-    /// Counts drained jobs that nobody will get back.
-    pub(crate) fn count_dropped(&mut self, id: GroupId, jobs: usize) {
-        self.groups.edit_in_place(id).count_dropped(jobs);
-    }
-
     /// Holds termination up until the caller's `release_termination_holds(1)`.
     pub(crate) fn hold_termination(&mut self) {
         self.workers.hold_termination();
